@@ -1,0 +1,1 @@
+"""Find the events in a video and write a sentence for each."""
