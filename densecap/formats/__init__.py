@@ -1,0 +1,1 @@
+"""Reading annotations and predictions, and writing results."""
