@@ -1,0 +1,38 @@
+"""Keeping text from being taken for a formula or for markup, and getting it back."""
+
+import html
+import re
+
+from densecap.console import printable
+
+_FORMULA = r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in their full-width forms
+_JOINER = "\u2060"  # has no width
+_SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
+_SRT_STYLE = re.compile(r"</?(?:[bisu]|font(?: [^<>]*)?)>|\{\\[^{}]*\}", re.IGNORECASE)
+_VTT_TAG = re.compile(r"<(?:/?(?:[bciuv]|lang|ruby|rt)(?:[. \t][^<>]*)?|\d[\d:.]*)>")
+
+
+def to_cell(text: str) -> str:
+    """A spreadsheet does not compute a cell that begins with an apostrophe."""
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and re.match(_FORMULA, cell) else cell
+
+
+def to_srt(text: str) -> str:
+    """SRT has no escapes, so an unseen character breaks up what a player would act on."""
+    return _SRT_MARKUP.sub(rf"\g<0>{_JOINER}", printable(text).strip())
+
+
+def from_srt(text: str) -> str:
+    return _SRT_STYLE.sub("", text).replace(_JOINER, "")
+
+
+def to_vtt(text: str) -> str:
+    return html.escape(printable(text).strip(), quote=False)
+
+
+def from_vtt(text: str) -> str:
+    return html.unescape(_VTT_TAG.sub("", text))
