@@ -7,6 +7,7 @@ from pathlib import Path
 from densecap.events import Event, Segment
 
 FORMAT_VERSION = 1  # of what densecap adds to a submission
+PAGE_DATA_TAG = '<script type="application/json" id="results">'  # a page holds its submission
 
 
 @dataclass(frozen=True)

@@ -19,18 +19,19 @@ from densecap.formats.readers.values import (
     at,
     each,
     required,
-    shown,
 )
 from densecap.formats.results import FORMAT_VERSION, VideoResult, sentence_of
 
 ID_FIELDS = ("image_id", "video_id", "video", "file")
+_SPAN_FIELDS = ("timestamp", "segment", "timestamps")
+_SENTENCE_FIELDS = ("sentence", "caption", "text", "description")
 _PLACEHOLDER = Event(0.0, 1.0, "None")  # stands for withheld labels in YouCook2's test file
 
 
 def read_by_video(videos: Any) -> Videos:
     read = {}
     for id, labels in as_mapping(videos, "the set of videos").items():
-        with at(f"video {shown(id)}"):
+        with at("video", id):
             read[as_id(id)] = read_video(labels)
     return read
 
@@ -40,9 +41,9 @@ def read_submission(submission: Mapping[str, Any]) -> Videos:
     if (version := as_number(ours.get("format", 1), "the format's version")) > FORMAT_VERSION:
         raise Malformed(f"it has format version {version:g}. Upgrade densecap to open it.")
     durations = as_mapping(ours.get("durations", {}), "'durations'")
-    videos = read_by_video(submission["results"])
+    videos = read_by_video(required(submission, "results"))
     for id in videos.keys() & durations.keys():
-        with at(f"video {shown(id)}"):
+        with at("video", id):
             videos[id] = replace(videos[id], duration=as_duration(durations[id]))
     return videos
 
@@ -53,12 +54,12 @@ def read_rows(rows: Sequence[Any]) -> Videos:
 
     def add(row: Any) -> None:
         id = as_id(required(as_mapping(row, "the entry"), *ID_FIELDS))
-        with at(f"video {shown(id)}"):
-            if row.keys() & {"start", "end", "timestamp", "segment"}:
+        with at("video", id):
+            if row.keys() & {"start", "end", *_SPAN_FIELDS}:
                 videos[id].events.append(_event(row))
             else:
-                videos[id].descriptions.append(as_text(required(row, "caption", "sentence")))
-            videos[id].split = read_split(row)
+                videos[id].descriptions.append(as_text(required(row, *_SENTENCE_FIELDS)))
+            videos[id].set_split(read_split(row))
 
     each("entry", rows, add)
     return videos.finish()
@@ -101,7 +102,7 @@ def _record(record: Mapping[str, Any]) -> VideoLabels:
 
 def _parallel_lists(record: Mapping[str, Any]) -> tuple[Event, ...]:
     spans = as_list(required(record, "timestamps"), "'timestamps'")
-    sentences = as_list(record.get("sentences", [""] * len(spans)), "'sentences'")
+    sentences = as_list(_first(record, ("sentences", "captions"), [""] * len(spans)), "'sentences'")
     if len(spans) != len(sentences):
         raise Malformed(
             f"there are {len(spans)} timestamps but {len(sentences)} sentences. "
@@ -112,7 +113,7 @@ def _parallel_lists(record: Mapping[str, Any]) -> tuple[Event, ...]:
 
 
 def _event(item: Any) -> Event:
-    if isinstance(item, Event | Segment):
+    if isinstance(item, (Event, Segment)):
         item = {
             "segment": (item.start, item.end),
             "caption": sentence_of(item),
@@ -122,9 +123,16 @@ def _event(item: Any) -> Event:
     if "start" in item:
         start, end = as_span((item["start"], required(item, "end")))
     else:
-        start, end = as_span(required(item, "timestamp", "segment"))
-    sentence = as_text(item["sentence"] if "sentence" in item else item.get("caption", ""))
-    score = item["score"] if "score" in item else item.get("proposal_score")
+        start, end = as_span(required(item, *_SPAN_FIELDS))
+    sentence = as_text(_first(item, _SENTENCE_FIELDS, ""))
+    score = _first(item, ("score", "proposal_score"), None)
     if isinstance(score, list) and len(score) == 1:  # as BMT writes it
         score = score[0]
     return Event(start, end, sentence, 1.0 if score is None else as_number(score, "the score"))
+
+
+def _first(record: Mapping[str, Any], names: Sequence[str], default: Any) -> Any:
+    for name in names:
+        if name in record:
+            return record[name]
+    return default

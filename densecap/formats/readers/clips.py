@@ -16,7 +16,6 @@ from densecap.formats.readers.values import (
     at,
     each,
     required,
-    shown,
 )
 
 _CUT_FROM = re.compile(r"_(\d{1,6})_(\d{1,6})\Z")
@@ -27,7 +26,7 @@ def read_msrvtt(document: Mapping[str, Any]) -> Videos:
 
     def add(entry: Any) -> None:
         id = as_id(required(as_mapping(entry, "the entry"), "video_id"))
-        with at(f"video {shown(id)}"):
+        with at("video", id):
             # The times are those of the video that the clip was cut from.
             start = as_seconds(entry.get("start time", 0), "the start")
             end = as_seconds(entry.get("end time", 0), "the end")
@@ -49,7 +48,7 @@ def read_vatex(clips: Sequence[Any]) -> Videos:
 
     def add(clip: Any) -> None:
         id = as_id(required(as_mapping(clip, "the entry"), "videoID"))
-        with at(f"video {shown(id)}"):
+        with at("video", id):
             captions = as_list(clip.get("enCap", ()), "'enCap'")
             videos[id].descriptions += each("sentence", captions, as_text)
             videos[id].duration = duration_in_name(id)
@@ -67,7 +66,7 @@ def duration_in_name(id: str) -> float | None:
 def _with_captions(videos: Collector, captions: Sequence[Any], id_field: str) -> Videos:
     def add(caption: Any) -> None:
         id = as_id(required(as_mapping(caption, "the entry"), id_field))
-        with at(f"video {shown(id)}"):
+        with at("video", id):
             videos[id].descriptions.append(as_text(required(caption, "caption")))
 
     each("caption", captions, add)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from densecap.events import Event
 from densecap.formats.labels import VideoLabels
+from densecap.formats.readers.values import Malformed, shown
 
 Videos = dict[str, VideoLabels]
 
@@ -18,6 +19,14 @@ class Draft:
     descriptions: list[str] = field(default_factory=list)
     duration: float | None = None
     split: str | None = None
+
+    def set_split(self, split: str | None) -> None:
+        """A video is trained on or tested on as a whole, so its rows must agree."""
+        if split and self.split and split.lower() != self.split.lower():
+            raise Malformed(
+                f"it is in the splits {shown(self.split)} and {shown(split)}. Keep it in one."
+            )
+        self.split = self.split or split
 
 
 class Collector(dict[str, Draft]):

@@ -67,7 +67,7 @@ def _by_id(records: Sequence[Any], key: str, read: Callable[[Any], VideoLabels])
 
     def add(record: Any) -> None:
         id = as_id(required(as_mapping(record, "the entry"), key))
-        with at(f"video {shown(id)}"):
+        with at("video", id):
             videos[id] = read(record)  # a run that is started again appends: the last one counts
 
     each("entry", records, add)

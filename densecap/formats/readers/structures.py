@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 
 def parse_json(text: str) -> Any:
     """The one value in `text`, or a list of them if there is one on each line."""
-    decoder, values, position = json.JSONDecoder(), [], 0
+    decoder, values, position = json.JSONDecoder(object_pairs_hook=_without_repeats), [], 0
     try:
         while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
             value, position = decoder.raw_decode(text, position)
@@ -33,6 +34,15 @@ def parse_json(text: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def _without_repeats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would keep only the last of two videos with the same id."""
+    record = dict(fields)
+    if len(record) < len(fields):
+        ((name, _),) = Counter(name for name, _ in fields).most_common(1)
+        raise Malformed(f"{shown(name)} stands twice in one object. Join the two, or delete one.")
+    return record
+
+
 def read_structure(data: Any, durations: Mapping[str, float] | None) -> Videos:
     if isinstance(data, VideoResult):
         data = [data]
@@ -45,7 +55,8 @@ def read_structure(data: Any, durations: Mapping[str, float] | None) -> Videos:
 
 def _read_object(data: Mapping[Any, Any], durations: Mapping[str, float] | None) -> Videos:
     # A video may be called "results" too, so a name alone does not settle the layout.
-    if _wraps_videos(data.get("results")) or {"results", "version"} <= data.keys():
+    is_ours = isinstance(data.get("densecap"), Mapping) and "format" in data["densecap"]
+    if is_ours or _wraps_videos(data.get("results")) or {"results", "version"} <= data.keys():
         return by_video.read_submission(data)
     if _wraps_videos(data.get("database")):
         return by_video.read_by_video(data["database"])

@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from densecap.console import printable
+from densecap.errors import InputError
+
 T = TypeVar("T")
 
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
@@ -24,11 +27,24 @@ class Malformed(Exception):
 
 
 @contextmanager
-def at(place: str) -> Iterator[None]:
+def naming(source: object) -> Iterator[None]:
+    """Turn a fault in `source` into the message that the user sees."""
     try:
         yield
     except Malformed as fault:
-        fault.places.insert(0, place)
+        raise InputError(printable(f"{', '.join([str(source), *fault.places])}: {fault}")) from None
+    except OSError as error:
+        raise InputError(printable(f"{source}: {error.strerror}. Check the path.")) from error
+
+
+@contextmanager
+def at(kind: str, name: object) -> Iterator[None]:
+    """Add a place, such as a video or a line, to any fault found inside."""
+    try:
+        yield
+    except Malformed as fault:
+        if name != "":
+            fault.places.insert(0, f"{kind} {shown(name)}")
         raise
 
 
@@ -50,13 +66,13 @@ def shown(value: object) -> str:
 
 
 def as_mapping(value: Any, what: str) -> Mapping[Any, Any]:
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return value
     raise Malformed(f"{what} is {shown(value)}. Give an object with named fields.")
 
 
 def as_list(value: Any, what: str) -> Sequence[Any]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return value
     if getattr(value, "ndim", 0):  # an array or a tensor
         return value.tolist()
@@ -87,6 +103,8 @@ def as_number(value: Any, what: str, remedy: str = "Give a finite number.") -> f
 
 def as_seconds(value: Any, what: str) -> float:
     """A number of seconds, also as text, or a clock time: m:ss or h:mm:ss."""
+    if type(value) is float and math.isfinite(value):  # nearly every time, so it goes first
+        return value
     if isinstance(value, str) and (clock := _CLOCK.fullmatch(value.strip())):
         hours, minutes, seconds = clock.groups("0")
         return round(3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", ".")), 9)
