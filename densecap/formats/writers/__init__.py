@@ -7,7 +7,7 @@ from densecap.console import printable
 from densecap.errors import UsageError
 from densecap.files import PathLike, replacing
 from densecap.formats.results import VideoResult, has_sentences
-from densecap.formats.writers import spreadsheet, submission, subtitles
+from densecap.formats.writers import page, spreadsheet, submission, subtitles
 from densecap.formats.writers.writer import Writer
 
 WRITERS = {
@@ -15,6 +15,7 @@ WRITERS = {
     ".csv": spreadsheet.CSV,
     ".srt": subtitles.SRT,
     ".vtt": subtitles.VTT,
+    ".html": page.HTML,
 }
 
 

@@ -1,0 +1,84 @@
+"""One HTML page that needs no network."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from pathlib import Path
+from urllib.parse import quote
+
+from densecap.console import printable
+from densecap.formats.clock import clock
+from densecap.formats.results import PAGE_DATA_TAG, VideoResult, has_sentences, sentence_of
+from densecap.formats.writers.page import timeline
+from densecap.formats.writers.submission import JSON
+from densecap.formats.writers.writer import Writer
+from densecap.version import __version__
+
+MAX_EMBEDDED_BYTES = 20_000_000
+
+# Containers that browsers play. Any other would only make the page larger.
+_MEDIA_TYPES = {
+    **dict.fromkeys((".mp4", ".m4v", ".mov"), "video/mp4"),
+    **dict.fromkeys((".webm", ".mkv"), "video/webm"),
+}
+
+
+def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
+    import jinja2  # late, so that reading and scoring do not wait for it
+
+    templates = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters |= {
+        "clock": clock,
+        "printable": printable,
+        "sentence": sentence_of,
+        "base64": _base64,
+    }
+    script = _asset("page.js")
+    data = "".join(JSON.render(results, path)).replace("<", r"\u003c")
+    return templates.from_string(_asset("page.html")).generate(
+        results=results,
+        sentences=has_sentences(results),
+        embedded=_embedded(results[0].path) if len(results) == 1 else None,
+        link=lambda video: _link(video, path),
+        timeline=timeline,
+        style=_asset("page.css"),
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        data=f"{PAGE_DATA_TAG}{data}</script>",
+        version=__version__,
+    )
+
+
+def _embedded(video: Path | None) -> str | None:
+    """A small video as a data URL."""
+    if video is None or video.suffix.lower() not in _MEDIA_TYPES:
+        return None
+    try:
+        if video.stat().st_size > MAX_EMBEDDED_BYTES:
+            return None
+        return f"data:{_MEDIA_TYPES[video.suffix.lower()]};base64,{_base64(video.read_bytes())}"
+    except OSError:  # gone since it was captioned: the results are still worth their page
+        return None
+
+
+def _link(video: Path, page: Path) -> str:
+    """Relative, so that a folder with both can be moved."""
+    try:
+        return quote(os.fsencode(Path(os.path.relpath(video, page.parent)).as_posix()))
+    except ValueError:  # on another drive
+        return video.absolute().as_uri()
+
+
+def _asset(name: str) -> str:
+    return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+HTML = Writer(_render, needs_pictures=True)
