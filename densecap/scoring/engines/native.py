@@ -1,0 +1,43 @@
+"""The project's own metrics: statistics for each item, then one aggregation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from densecap.scoring.items import CAPTION_METRICS, Items
+from densecap.scoring.metrics import bleu, cider, meteor, rouge
+from densecap.scoring.metrics.ngrams import count_ngrams
+from densecap.scoring.ragged import Floats, Ints, ratio, sums
+from densecap.scoring.tally import Tally, named
+from densecap.scoring.tokenizer import Tokenizer
+
+_SECTIONS = np.cumsum([bleu.COLUMNS, meteor.COLUMNS, 2])
+
+
+class NativeEngine:
+    def __init__(self) -> None:
+        self._tokenizer = Tokenizer()
+
+    def tokenize(self, captions: Sequence[str]) -> list[str]:
+        return self._tokenizer(captions)
+
+    def score_corpora(self, items: Items, corpora: Ints) -> Floats:
+        return _scores(np.hstack([sums(part, corpora) for part in _statistics(items, corpora)]))
+
+    def tally_corpus(self, items: Items) -> Tally:
+        rows = np.hstack(_statistics(items, np.array([0, len(items)])))
+        return Tally(rows, lambda totals: named(CAPTION_METRICS, _scores(totals)))
+
+    def meteor(self, items: Items) -> Floats:
+        return meteor.sentence_scores(items)
+
+
+def _statistics(items: Items, corpora: Ints) -> list[Floats]:
+    bags = count_ngrams(items.sentences)
+    averaged = [rouge.scores(items), cider.scores(items, bags, corpora), np.ones(len(items))]
+    return [bleu.statistics(items, bags), meteor.statistics(items), np.column_stack(averaged)]
+
+
+def _scores(totals: Floats) -> Floats:
+    of_bleu, of_meteor, averaged, count = np.split(totals, _SECTIONS, axis=1)
+    return np.column_stack([bleu.scores(of_bleu), meteor.scores(of_meteor), ratio(averaged, count)])

@@ -1,0 +1,1 @@
+"""The caption metrics, compiled. Importing any module here imports numba."""

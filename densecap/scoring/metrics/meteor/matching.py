@@ -1,0 +1,152 @@
+"""Every way in which words of a hypothesis could be matched with words of a reference."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from densecap.scoring.metrics.compiled import kernel
+from densecap.scoring.metrics.keys import Numbers
+from densecap.scoring.metrics.meteor.lexicon import Vocabulary
+from densecap.scoring.metrics.meteor.phrases import Spans
+from densecap.scoring.ragged import Ints
+
+EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
+END = -1
+
+# The candidates that start at one reference word form a list, linked by `next`.
+CANDIDATE = np.dtype(
+    [
+        ("next", np.int32),
+        ("start", np.uint16),  # in the hypothesis
+        ("length", np.uint8),
+        ("reference_length", np.uint8),
+        ("matcher", np.uint8),
+    ]
+)
+
+
+class Text(NamedTuple):
+    """Sentence s is `words[bounds[s]:bounds[s + 1]]`."""
+
+    words: Numbers
+    bounds: Ints
+    vocabulary: Vocabulary
+    spans: Spans
+
+
+class Candidates(NamedTuple):
+    pool: np.ndarray  # of CANDIDATE
+    first: Numbers  # for each reference word of each pair in turn, the head of its list
+    last: Numbers
+
+
+@kernel
+def find_candidates(text: Text, hypotheses: Ints, references: Ints, found: Candidates) -> int:
+    """Fill `found` for as many pairs as fit in it, and give their number."""
+    words, bounds, vocabulary, spans = text
+    marks = np.full(len(vocabulary.synsets), END, np.int32)
+    first_span = np.full(len(spans.target_bounds), END, np.int32)
+    next_span = np.empty(len(spans.phrases), np.int32)
+    size = column = np.int64(0)
+    for pair in range(len(hypotheses)):
+        h, r = hypotheses[pair], references[pair]
+        hypothesis, reference = words[bounds[h] : bounds[h + 1]], words[bounds[r] : bounds[r + 1]]
+        same = len(hypothesis) == len(reference)
+        for j in range(len(reference)):
+            same = same and hypothesis[j] == reference[j]
+        size = _match_words(hypothesis, reference, same, vocabulary, marks, found, column, size)
+        for side in range(0 if same else 2):
+            size = _match_phrases(
+                h, r, side == 1, spans, first_span, next_span, found, column, size
+            )
+        if size > len(found.pool):
+            return pair
+        column += len(reference)
+    return len(hypotheses)
+
+
+@kernel
+def _append(
+    pool: np.ndarray,
+    first: Numbers,
+    last: Numbers,
+    column: int,
+    size: int,
+    fields: tuple[int, int, int, int],
+) -> None:
+    if size < len(pool):
+        new = pool[size]
+        new.next = END
+        new.start, new.length, new.reference_length, new.matcher = fields
+        if first[column] == END:
+            first[column] = size
+        else:
+            pool[last[column]].next = size
+        last[column] = size
+
+
+@kernel
+def _match_words(
+    hypothesis: Numbers,
+    reference: Numbers,
+    exact_only: bool,
+    vocabulary: Vocabulary,
+    marks: Numbers,
+    found: Candidates,
+    column: int,
+    size: int,
+) -> int:
+    _, stems, synsets, bounds = vocabulary
+    pool, first, last = found
+    for j in range(len(reference)):
+        word = reference[j]
+        for entry in range(bounds[word], bounds[word + 1]):
+            marks[synsets[entry]] = word
+        first[column + j] = END
+        for matcher in range(STEM if exact_only else PARAPHRASE):
+            for i in range(len(hypothesis)):
+                other = hypothesis[i]
+                if matcher == EXACT or other == word:
+                    matches = matcher == EXACT and other == word
+                elif matcher == STEM:
+                    matches = stems[other] == stems[word]
+                else:
+                    matches = False
+                    for entry in range(bounds[other], bounds[other + 1]):
+                        matches |= marks[synsets[entry]] == word
+                if matches:
+                    _append(pool, first, last, column + j, size, (i, 1, 1, matcher))
+                    size += 1
+    return size
+
+
+@kernel
+def _match_phrases(
+    hypothesis: int,
+    reference: int,
+    from_hypothesis: bool,
+    spans: Spans,
+    first_span: Numbers,
+    next_span: Numbers,
+    found: Candidates,
+    column: int,
+    size: int,
+) -> int:
+    """Add the paraphrases whose source is in one sentence and whose target is in the other."""
+    bounds, starts, lengths, phrases, targets, target_bounds = spans
+    pool, first, last = found
+    source, target = (hypothesis, reference) if from_hypothesis else (reference, hypothesis)
+    for span in range(bounds[target + 1] - 1, bounds[target] - 1, -1):
+        next_span[span], first_span[phrases[span]] = first_span[phrases[span]], span
+    for span in range(bounds[source], bounds[source + 1]):
+        for entry in range(target_bounds[phrases[span]], target_bounds[phrases[span] + 1]):
+            other = first_span[targets[entry]]
+            while other != END:
+                h, r = (span, np.int64(other)) if from_hypothesis else (np.int64(other), span)
+                fields = starts[h], lengths[h], lengths[r], PARAPHRASE
+                _append(pool, first, last, column + starts[r], size, fields)
+                size += 1
+                other = next_span[other]
+    for span in range(bounds[target], bounds[target + 1]):
+        first_span[phrases[span]] = END
+    return size

@@ -1,0 +1,124 @@
+"""The ActivityNet Captions evaluator of 2018 and 2021: each video is a corpus at each threshold."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from densecap.console import log
+from densecap.events import Event
+from densecap.scoring.engines import Engine
+from densecap.scoring.items import CAPTION_METRICS, Items
+from densecap.scoring.lineup import Lineup, some
+from densecap.scoring.options import Options
+from densecap.scoring.protocols.timeline import (
+    Overlaps,
+    Timeline,
+    batches,
+    events_of,
+    overlaps,
+    padded_union,
+    tokenized,
+)
+from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ratio
+from densecap.scoring.tally import Scores, Tally, harmonic_mean, named
+
+TIOUS = (0.3, 0.5, 0.7, 0.9)
+MAX_PROPOSALS = 1000
+# The reference of a prediction that overlaps nothing. 2021 draws random letters: any would do.
+FILLERS = {"2018": "abc123!@#", "2021": "qzxjvkwqzxjvkw"}
+_PAIRS_AT_ONCE = 1 << 19
+
+Videos = Sequence[Sequence[Event]]
+
+
+def tally(lineup: Lineup, options: Options, engine: Engine | None) -> Tally:
+    """Without an engine, only recall and precision."""
+    tious = options.tious or TIOUS
+    limit = options.max_proposals_per_video or MAX_PROPOSALS
+    filler = FILLERS[options.protocol or "2018"]
+    predicted, files = _first_events(lineup, limit), list(map(events_of, lineup.references))
+    pooled = [tuple(chain(*events)) for events in zip(*files, strict=True)]
+    sizes = np.array([[len(events) for events in file] for file in files]).T  # videos x files
+    parts = []
+    for batch in batches(np.fromiter(map(len, predicted), int) * sizes.sum(1), _PAIRS_AT_ONCE):
+        sides = Timeline.of(predicted[batch]), Timeline.of(pooled[batch])
+        pairs = overlaps(*sides, padded_union, min(tious))
+        found = [_captions(*sides, pairs, tious, filler, engine)] if engine else []
+        parts.append(np.hstack([*found, _detection(sides[0], sizes[batch], pairs, tious)]))
+    values = np.concatenate(parts)  # videos x metrics x thresholds
+    if engine and max(len(p) * max(len(r), 1) for p, r in zip(predicted, pooled, strict=True)) == 1:
+        log.warning(
+            "CIDEr is 0 because no video has more than one pair of sentences: it weighs words by "
+            "how rare they are among a video's pairs. For whole clips, use --protocol clips."
+        )
+    rows = np.column_stack([values.reshape(len(values), -1), np.ones(len(values))])
+    per_tiou = partial(_per_tiou, (*(CAPTION_METRICS if engine else ()), "Recall", "Precision"))
+    settings = {"tious": tious, "max-proposals": limit}
+    return Tally(rows, lambda totals: _means(per_tiou(totals)), settings, tious, per_tiou)
+
+
+def _first_events(lineup: Lineup, limit: int) -> Videos:
+    videos = events_of(lineup.predictions)
+    if cut := [id for id, events in zip(lineup.ids, videos, strict=True) if len(events) > limit]:
+        log.warning("Only the first %d events of %s are scored.", limit, some(cut))
+    return [events[:limit] for events in videos]
+
+
+def _captions(
+    predicted: Timeline,
+    referenced: Timeline,
+    pairs: Overlaps,
+    tious: Sequence[float],
+    filler: str,
+    engine: Engine,
+) -> Floats:
+    sentences, (own, theirs, (of_filler,)) = tokenized(
+        engine, predicted.sentences, referenced.sentences, [filler]
+    )
+    video, count = owners(predicted.bounds), len(predicted.counts)
+    hypotheses, references, sizes = [], [], []
+    for tiou in tious:
+        kept = pairs.tious >= tiou
+        alone = np.flatnonzero(np.bincount(pairs.first[kept], minlength=len(own)) == 0)
+        events = np.concatenate([pairs.first[kept], alone])
+        against = np.concatenate([theirs[pairs.second[kept]], np.full(len(alone), of_filler)])
+        order = np.argsort(events, kind="stable")
+        hypotheses.append(own[events[order]])
+        references.append(against[order])
+        sizes.append(np.bincount(video[events], minlength=count))
+    items = Items.of_pairs(sentences, np.concatenate(hypotheses), np.concatenate(references))
+    scores = engine.score_corpora(items, bounds_of(np.concatenate(sizes)))
+    return scores.reshape(len(tious), count, -1).transpose(1, 2, 0)
+
+
+def _detection(predicted: Timeline, sizes: Ints, pairs: Overlaps, tious: Sequence[float]) -> Floats:
+    """Each video's recall and precision, each from the reference file that gives the highest."""
+    files = sizes.shape[1]
+    cell = owners(bounds_of(sizes.ravel()))  # of each reference event, in `sizes`
+    found = np.empty((len(sizes), 2, len(tious)))
+    for column, tiou in enumerate(tious):
+        first, second = pairs.first[pairs.tious > tiou], pairs.second[pairs.tious > tiou]
+        recalled = np.bincount(second, minlength=len(cell)) > 0
+        # Pairs are sorted, so those of one prediction and one file stand together.
+        precise = np.diff(first * files + cell[second] % files, prepend=-1) > 0
+        for row, (cells, total) in enumerate(
+            [(cell[recalled], sizes), (cell[second[precise]], predicted.counts[:, None])]
+        ):
+            hits = np.bincount(cells, minlength=sizes.size).reshape(sizes.shape)
+            found[:, row, column] = ratio(hits, total).max(axis=1)
+    return found
+
+
+def _per_tiou(names: Sequence[str], totals: Floats) -> Scores:
+    means = totals[:, :-1] / totals[:, -1:]
+    return _with_f1(named(names, means.reshape(len(totals), len(names), -1)))
+
+
+def _means(per_tiou: Scores) -> Scores:
+    return _with_f1({name: values.mean(axis=1) for name, values in per_tiou.items()})
+
+
+def _with_f1(scores: Scores) -> Scores:
+    return {**scores, "F1": harmonic_mean(scores["Precision"], scores["Recall"])}

@@ -1,0 +1,70 @@
+"""SODA_c (Fujita et al., 2020): the best matching of events that keeps their order."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import attrgetter
+
+import numpy as np
+
+from densecap.events import Event
+from densecap.scoring.engines import Engine
+from densecap.scoring.items import Items
+from densecap.scoring.lineup import Lineup
+from densecap.scoring.options import Options
+from densecap.scoring.protocols.timeline import (
+    Timeline,
+    batches,
+    events_of,
+    overlaps,
+    padded_union,
+    tokenized,
+)
+from densecap.scoring.ragged import Floats, ratio
+from densecap.scoring.tally import Scores, Tally, mean_over_files
+
+_PAIRS_AT_ONCE = 1 << 19
+_ANY_OVERLAP = np.nextafter(0.0, 1.0)
+
+
+def tally(lineup: Lineup, options: Options, engine: Engine) -> Tally:
+    way = options.soda_references
+    by_video = list(zip(*map(events_of, lineup.references), strict=True))
+    counted = np.array([[video is not None for video in file] for file in lineup.references]).T
+    if way == "merge":
+        stories = [_by_start(chain(*files)) for files in by_video]
+    else:  # SODA leaves the references unsorted when it takes the best of several
+        stories = [list(s) if way == "best" else _by_start(s) for s in chain(*by_video)]
+    each = len(stories) // len(by_video)
+    told = [story for story in map(_by_start, events_of(lineup.predictions)) for _ in range(each)]
+    costs = np.array([len(a) * len(b) for a, b in zip(told, stories, strict=True)])
+    parts = [_f_scores(told[run], stories[run], engine) for run in batches(costs, _PAIRS_AT_ONCE)]
+    scores = np.concatenate(parts).reshape(-1, each)
+    if way != "mean":
+        scores, counted = scores.max(axis=1, keepdims=True), counted.any(axis=1, keepdims=True)
+    if not options.missing_as_zero:
+        counted &= np.array(lineup.present)[:, None]
+    return Tally(np.hstack([scores, counted]), _scores, {"soda-references": way})
+
+
+def _by_start(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=attrgetter("start"))
+
+
+def _f_scores(
+    predicted: Sequence[Sequence[Event]], referenced: Sequence[Sequence[Event]], engine: Engine
+) -> Floats:
+    from densecap.scoring.metrics.ordered import best_ordered_sums  # numba is slow to import
+
+    ours, theirs = Timeline.of(predicted), Timeline.of(referenced)
+    rows, columns, tious = overlaps(theirs, ours, padded_union, _ANY_OVERLAP)
+    if not len(tious):
+        return np.zeros(len(predicted))
+    sentences, (own, other) = tokenized(engine, ours.sentences, theirs.sentences)
+    # SODA gives METEOR the reference as the hypothesis.
+    gains = tious * engine.meteor(Items.of_pairs(sentences, other[rows], own[columns]))
+    best = best_ordered_sums(rows, columns, gains, ours.bounds)
+    return ratio(2 * best, ours.counts + theirs.counts)  # the F of best / m and best / n
+
+
+def _scores(totals: Floats) -> Scores:
+    return {"SODA_c": mean_over_files(*np.split(totals, 2, axis=1))}

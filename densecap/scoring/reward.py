@@ -1,0 +1,61 @@
+"""Sentence scores for training by reinforcement learning."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from densecap.errors import UsageError, unknown
+from densecap.scoring.items import Items, numbered
+from densecap.scoring.ragged import Floats, bounds_of, ranges
+from densecap.scoring.tokenizer import Tokenizer
+
+METRICS = ("cider", "meteor")
+_END = " qzxendqzx"  # a word that no caption has
+
+
+class Reward:
+    """Scores batches of sentences against the items of a corpus, as the `clips` protocol would.
+
+    `corpus` holds each item's reference sentences, and fixes CIDEr's document frequencies.
+    `mark_ends` adds one word to the end of every sentence, so that how a sentence ends counts:
+    without it, CIDEr pays for stopping at "a man is talking about a".
+    """
+
+    def __init__(
+        self, metric: str, corpus: Sequence[Sequence[str]], *, mark_ends: bool = False
+    ) -> None:
+        from densecap.scoring.metrics import cider, meteor  # numba is slow to import
+
+        if metric not in METRICS:
+            raise unknown("reward", metric, METRICS)
+        if not len(corpus) or any(isinstance(item, str) or not len(item) for item in corpus):
+            raise UsageError("A reward's corpus needs a list of one or more sentences per item.")
+        self._tokenizer, self._end = Tokenizer(), _END if mark_ends else ""
+        self._texts, self._references = numbered(self._tokenize(list(chain.from_iterable(corpus))))
+        self._bounds = bounds_of([len(item) for item in corpus])
+        self._score = (
+            cider.FixedCider(self._texts, self._references, self._bounds)
+            if metric == "cider"
+            else meteor.sentence_scores
+        )
+
+    def __call__(self, sentences: Sequence[str], items: ArrayLike) -> Floats:
+        """The score of each sentence against the corpus item whose number stands beside it."""
+        numbers, size = np.asarray(items, np.int64), len(self._bounds) - 1
+        if numbers.shape != (len(sentences),) or ((numbers < 0) | (numbers >= size)).any():
+            raise UsageError(f"Give each sentence the number of one item, from 0 to {size - 1}.")
+        if not len(sentences):
+            return np.zeros(0)
+        counts = self._bounds[numbers + 1] - self._bounds[numbers]
+        wanted = self._references[ranges(self._bounds[numbers], counts)]
+        distinct, references = np.unique(wanted, return_inverse=True)
+        texts, hypotheses = numbered(self._tokenize(sentences))
+        first_reference = len(texts)
+        texts += [self._texts[number] for number in distinct.tolist()]
+        batch = Items(texts, hypotheses, first_reference + references, bounds_of(counts))
+        return self._score(batch)
+
+    def _tokenize(self, sentences: Sequence[str]) -> list[str]:
+        return [tokens and tokens + self._end for tokens in self._tokenizer(sentences)]
