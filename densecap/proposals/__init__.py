@@ -1,14 +1,32 @@
 """Finding a video's events: proposers rank candidates, and `choose_story` picks from them."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from densecap.devices import Compute
+from densecap.modelfile import BUNDLED
 from densecap.proposals.base import Proposals, Proposer
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.story import choose_story
+from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.uniform import Uniform
 
-__all__ = ["DEFAULT_PROPOSER", "PROPOSERS", "Proposals", "Proposer", "choose_story"]
+__all__ = [
+    "DEFAULT_PROPOSER",
+    "PROPOSERS",
+    "Proposals",
+    "Proposer",
+    "choose_story",
+    "load_proposer_file",
+]
+
+BUNDLED_PROPOSER = BUNDLED / "three-stage.safetensors"
+
+
+def load_proposer_file(path: Path, compute: Compute) -> Proposer:
+    """A model written by `densecap train proposer`."""
+    return ThreeStage.read(path, compute.device)
+
 
 PROPOSERS: dict[str, Callable[[Compute], Proposer]] = {
     "changepoint": lambda compute: Changepoint(),

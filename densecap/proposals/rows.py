@@ -27,8 +27,7 @@ class Signal:
         edges = np.concatenate([[0.0], halfway, [duration]])
         lasting = np.diff(edges) > 0
         rows = features.rows[lasting].astype(np.float32, copy=False)
-        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1e-12)[:, None]
-        return cls(rows, np.append(edges[:-1][lasting], duration))
+        return cls(unit_rows(rows), np.append(edges[:-1][lasting], duration))
 
     @classmethod
     def even(cls, rows: Floats, duration: float) -> "Signal":
@@ -48,6 +47,14 @@ class Signal:
         """Evenly spaced rows of a few numbers, about as far apart as the full ones."""
         narrow = Signal(self.rows @ _projection(self.rows.shape[1]), self.edges)
         return narrow.means(np.linspace(0, self.edges[-1], len(self.edges)))
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Scale rows to length 1, in place. Rows of zeros all become one and the same unit row."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows[lengths == 0], lengths[lengths == 0] = 1, rows.shape[1] ** 0.5
+    rows /= lengths[:, None]
+    return rows
 
 
 @cache
