@@ -9,8 +9,8 @@ from densecap.formats.escaping import from_srt, from_vtt
 from densecap.formats.labels import VideoLabels
 from densecap.formats.readers.values import Malformed, as_span, at, shown
 
-_TIMING = re.compile(r"(\d[\d:.,]*)\s*-->\s*(\S+)")  # a cue's position may follow
-_LIKE_TIMING = re.compile(r"\S*\d:\d\S*\s*-+ ?>|[\d:.,]*\d:\d\d[.,]\d+[\s-]*[\d:.,]*\Z")
+_TIMING = re.compile(r"(\d+:[\d:.,]+)\s*-->\s*(\S+)")  # a cue's position may follow
+_SRT_CUE_OPENING = re.compile(r"\d+\Z|\d+:\d\d")  # its number, or something like its times
 _NOT_A_CUE = re.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|\Z)")
 
 Line = tuple[int, str]  # with its number
@@ -29,16 +29,16 @@ def read_subtitles(text: str, *, vtt: bool) -> VideoLabels:
             block = block[next(timed, len(block)) :]
         for index, (number, line) in enumerate(block):
             following = block[index + 1][1] if index + 1 < len(block) else ""
-            if _TIMING.match(line) or _LIKE_TIMING.match(line):
-                with at("line", number), at("event", len(cues) + 1):
-                    cues.append((_span(line), []))
-            elif "-->" in following and (line.isdigit() or (vtt and index == 0)):
-                continue  # the cue's number or name
-            elif cues and not (index == 0 and (vtt or line.isdigit())):
-                cues[-1][1].append(line)  # in SRT, even after a blank line
-            else:
-                with at("line", number), at("event", len(cues) + 1):
-                    _span(following or line)
+            opens_cue = index == 0 and (vtt or not cues or _SRT_CUE_OPENING.match(line))
+            with at("line", number), at("event", len(cues) + 1):
+                if timing := _TIMING.match(line):
+                    cues.append((as_span(timing.groups()), []))
+                elif _TIMING.match(following) and (opens_cue or line.isdigit()):
+                    continue  # the cue's name or number
+                elif opens_cue:
+                    raise _no_times(following if line.isdigit() and following else line)
+                else:
+                    cues[-1][1].append(line)  # in SRT, even after a blank line
     plain = from_vtt if vtt else from_srt
     return VideoLabels(tuple(Event(*span, plain(" ".join(said)).strip()) for span, said in cues))
 
@@ -49,7 +49,5 @@ def _blocks(text: str) -> Iterator[list[Line]]:
     return (list(run) for filled, run in groupby(lines, lambda line: bool(line[1])) if filled)
 
 
-def _span(line: str) -> tuple[float, float]:
-    if timing := _TIMING.match(line):
-        return as_span(timing.groups())
-    raise Malformed(f"{shown(line)} is not a cue's times. Write 00:01:02.500 --> 00:01:05.000.")
+def _no_times(line: str) -> Malformed:
+    return Malformed(f"{shown(line)} is not a cue's times. Write 00:01:02.500 --> 00:01:05.000.")

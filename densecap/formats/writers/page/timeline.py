@@ -29,13 +29,14 @@ def bars(events: Sequence[Event | Segment], duration: float) -> list[Bar]:
     placed: dict[int, Bar] = {}
     busy: list[tuple[float, int]] = []  # (right edge, lane)
     free: list[int] = []
-    for index, event in sorted(enumerate(events), key=lambda pair: (pair[1].start, -pair[1].end)):
-        left, right = sorted(_percent(time, duration) for time in (event.start, event.end))
+    edges = [sorted(_percent(time, duration) for time in (e.start, e.end)) for e in events]
+    for index in sorted(range(len(events)), key=lambda index: (edges[index][0], -edges[index][1])):
+        left, right = edges[index]
         while busy and busy[0][0] <= left:
             heapq.heappush(free, heapq.heappop(busy)[1])
         lane = heapq.heappop(free) if free else len(busy)
         heapq.heappush(busy, (right, lane))
-        placed[index] = Bar(event, left, round(right - left, 3), lane)
+        placed[index] = Bar(events[index], left, round(right - left, 3), lane)
     return [placed[index] for index in range(len(events))]
 
 

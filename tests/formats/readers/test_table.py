@@ -1,0 +1,109 @@
+import pytest
+
+from densecap.events import Event
+from densecap.formats import VideoLabels
+
+LABELS = {
+    "trip": VideoLabels((Event(1.5, 1234.25, "Café, then; tea."),)),
+    "sea": VideoLabels(descriptions=("Boats.",)),
+}
+HEADER = "video,start,end,sentence\n"
+ROWS = 'trip,1.5,1234.25,"Café, then; tea."\nsea,,,Boats.\n'
+TABS = "video\tstart\tend\tsentence\ntrip\t1.5\t1234.25\tCafé, then; tea.\nsea\t\t\tBoats.\n"
+SEMICOLONS = 'video;start;end;sentence\ntrip;1,5;1234,25;"Café, then; tea."\nsea;;;Boats.\n'
+
+SAVED = {
+    "plain": HEADER + ROWS,
+    "byte-order mark and CRLF": ("\ufeff" + HEADER + ROWS).replace("\n", "\r\n"),
+    "Excel's Unicode text": TABS.encode("utf-16"),
+    "tabs": TABS,
+    "semicolons and decimal commas": SEMICOLONS,
+    "a line that names the delimiter": "sep=;\n" + SEMICOLONS,
+    "thousands marks": HEADER + ROWS.replace("1234.25", '"1,234.25"'),
+    "dots as thousands marks": SEMICOLONS.replace("1234", "1.234"),
+    "clock times": HEADER + ROWS.replace("1.5,1234.25", "0:01.5,00:20:34.250"),
+    "milliseconds": "video,start_ms,End (ms),sentence\n"
+    + ROWS.replace(".5", "500").replace(".25", "250"),
+    "other headings": "File Name,Start time (s),END [sec],Caption\n" + ROWS,
+    "no header": ROWS,
+    "a title and empty rows": 'My labels,,,\n"By me, in May",,,\n,,,\n'
+    + HEADER
+    + ",,,\n"
+    + ROWS
+    + "\n",
+    "a header repeated": HEADER + ROWS.replace("sea", HEADER + "sea"),
+    "spaces": 'video , start,end,sentence\n trip , 1.5,1234.25, "Café, then; tea."\nsea, ,,Boats. ',
+    "other columns, in another order": (
+        ",id,sentence,end,notes,start,video,duration,\n"
+        ',1,"Café, then; tea.",1234.25,ok,1.5,trip,7,\n'
+        ",2,Boats.,,,,sea\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(read, content):
+    assert read("labels.csv", content) == LABELS
+
+
+def test_a_table_is_known_by_its_content_too(read):
+    assert read("labels.txt", TABS) == LABELS
+
+
+@pytest.mark.parametrize(
+    ("text", "videos"),
+    [
+        ("video,sentence\na,One.\na,Two.", {"a": VideoLabels((), ("One.", "Two."))}),
+        ("start,end,sentence\n1,2,One.", {"labels": VideoLabels((Event(1, 2, "One."),))}),
+        ("1\t2\tOne.", {"labels": VideoLabels((Event(1, 2, "One."),))}),
+        ("video,start,end,score\na,1,2,50%", {"a": VideoLabels((Event(1, 2, "", 0.5),))}),
+        ("video\nmy trip\n00001", {"my trip": VideoLabels(), "00001": VideoLabels()}),
+        ("video,text,split\na,One.,test", {"a": VideoLabels((), ("One.",), split="test")}),
+        ("video;start;end\na;1,234;2,345", {"a": VideoLabels((Event(1.234, 2.345, ""),))}),
+        ("video,start,end\na,1.234,2.345", {"a": VideoLabels((Event(1.234, 2.345, ""),))}),
+        ("video;start;end\na;1.234;2.5", {"a": VideoLabels((Event(1.234, 2.5, ""),))}),
+    ],
+)
+def test_other_shapes(read, text, videos):
+    assert read("labels.csv", text) == videos
+
+
+def test_msvd_keeps_the_english_descriptions(read):
+    text = (
+        "VideoID,Start,End,WorkerID,Source,AnnotationTime,Language,Description\n"
+        "mv89psg6zh4,33,46,588702,unverified,55,Slovene,Papagaj se umiva.\n"
+        "mv89psg6zh4,33,46,682611,clean,66,English,A bird is bathing.\n"
+        "mv89psg6zh4,33,46,682612,clean,66,English,\n"
+    )
+    labels = VideoLabels((), ("A bird is bathing.",), 13)
+    assert read("video_corpus.csv", text) == {"mv89psg6zh4_33_46": labels}
+
+
+def test_times_that_a_spreadsheet_took_for_hours_are_pointed_out(read, caplog):
+    read("labels.csv", HEADER + "a,00:00:00,00:00:12,One.\na,00:00:12,00:01:00,Two.")
+    assert not caplog.text
+    read("labels.csv", HEADER + "a,00:00:00,00:12:00,One.\na,00:12:00,01:23:00,Two.")
+    assert "type 0:01:23" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (HEADER + 'a,1,2,"One\nmore."\nb,soon,2,x', "line 4, video 'b': the start is 'soon'"),
+        (HEADER + "a,1,,One.", "line 2, video 'a': the end is empty"),
+        (HEADER + "a,12:00:01 AM,12:00:05 AM,One.", "the start is '12:00:01 AM'"),
+        (HEADER + ",1,2,One.", "line 2: the row names no video"),
+        (HEADER + "a,1,5,2,5,One.", "line 2: the row has 6 cells"),
+        (HEADER + 'a,1,2,"One.\nb,1,2,Two.', "line 2: the row cannot be split"),
+        (HEADER + 'a,1,"1,234",One.', "'1,234' may have a decimal mark or a thousands mark"),
+        ("video;start;end\na;1;1.234", "'1.234' may have a decimal mark or a thousands mark"),
+        ("video,start,duration,sentence\na,1,2,One.", "two columns, 'start' and 'end'"),
+        ("video,start_frame,end_frame,sentence\na,1,2,One.", "two columns, 'start' and 'end'"),
+        ("video,start,end,Satz\na,1,2,One.", "is 'sentence'"),
+        ("Film,start,end,sentence\na,1,2,One.", "is 'video'"),
+        ("video,sentence,Sentence\na,One.,Two.", "two columns are headed"),
+        ("video,text,split\na,One.,train\na,Two.,test", "line 3, video 'a': it is in the splits"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(refusal, text, words):
+    assert words in refusal("labels.csv", text)

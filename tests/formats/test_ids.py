@@ -1,0 +1,23 @@
+import pytest
+
+from densecap.formats import IdIndex
+
+
+@pytest.mark.parametrize(
+    ("known", "asked", "found"),
+    [
+        (["v_abc"], "abc", "v_abc"),
+        (["abc"], "v_abc", "abc"),
+        (["v_abc"], "abc.MP4", "v_abc"),
+        (["abc.mkv"], "v_abc", "abc.mkv"),
+        (["abc", "v_abc"], "abc", "abc"),
+        (["abc", "v_abc"], "v_abc.mp4", "v_abc"),
+        (["v_v_abcdefghi"], "v_abcdefghi", "v_v_abcdefghi"),
+        (["day 1/v_abc"], "day 1/abc.mts", "day 1/v_abc"),
+        (["trip.2024"], "trip", None),
+        (["a.mp4", "a.mov"], "a", None),
+        (["abc"], "ABC", None),
+    ],
+)
+def test_finds_another_spelling_only_if_one_fits(known, asked, found):
+    assert IdIndex(known).find(asked) == found

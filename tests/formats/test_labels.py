@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from densecap.errors import InputError, UsageError
+from densecap.events import Event, Segment
+from densecap.formats import Annotations, VideoLabels, VideoResult, read_annotations
+
+EVENT = Event(1, 2, "A dog runs.", 0.5)
+SPLIT = Annotations(
+    "a.json", {"a": VideoLabels(split="training"), "b": VideoLabels(split="validate")}
+)
+
+
+@pytest.mark.parametrize(
+    ("split", "ids"),
+    [("train", "a"), ("Training", "a"), ("val", "b"), ("validation", "b"), (None, "ab")],
+)
+def test_a_split_goes_by_any_of_its_names(split, ids):
+    assert list(SPLIT.select(split).videos) == list(ids)
+
+
+def test_a_missing_split_is_refused_with_the_choices():
+    assert SPLIT.has_split("val") and not SPLIT.has_split("test")
+    with pytest.raises(UsageError, match="Choose from: training, validate"):
+        SPLIT.select("test")
+    with pytest.raises(UsageError, match="has no splits"):
+        read_annotations({"a": "text"}).select("test")
+
+
+@pytest.mark.parametrize(
+    ("data", "labels"),
+    [
+        ({"a": [EVENT]}, VideoLabels((EVENT,))),
+        ({"a": (Segment(1, 2, 0.5),)}, VideoLabels((Event(1, 2, "", 0.5),))),
+        ({"a": "One."}, VideoLabels(descriptions=("One.",))),
+        ({"a": ["One.", "Two."]}, VideoLabels(descriptions=("One.", "Two."))),
+        ({"a": {"timestamps": np.array([[1, 2]])}}, VideoLabels((Event(1, 2, ""),))),
+        (VideoResult("a", 9, (EVENT,)), VideoLabels((EVENT,), duration=9)),
+        ([VideoResult("a", 9, ())], VideoLabels(duration=9)),
+    ],
+)
+def test_data_in_memory(data, labels):
+    assert read_annotations(data) == Annotations("the data given", {"a": labels})
+
+
+def test_a_bare_list_of_events_is_anonymous():
+    read = read_annotations([EVENT])
+    assert read.anonymous and read.videos == {"video": VideoLabels((EVENT,))}
+
+
+def test_data_in_memory_is_checked_like_a_file():
+    with pytest.raises(InputError, match="video 'a', event 2: the end is nan"):
+        read_annotations({"a": [EVENT, Event(0, float("nan"), "x")]})
