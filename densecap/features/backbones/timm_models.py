@@ -1,0 +1,57 @@
+"""Any timm model, by hub name or from a folder. It sees pictures, and flow drawn in colours."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import safetensors.torch
+
+from densecap import hub
+from densecap.errors import DensecapError
+from densecap.features.backbones.base import Backbone, digest, on_byte_scale
+from densecap.features.spec import Preprocessing
+
+FILES = ("config.json", "model.safetensors")
+FRAME_ROWS_PER_SECOND = 2.0
+FLOW_ROWS_PER_SECOND = 1.0
+FLOW_GAP_SECONDS = 1 / 3
+FLOW_PIXELS = 128
+
+
+def load_timm(name: str) -> Backbone:
+    import timm  # takes a second
+
+    folder = hub.fetch(name, FILES)
+    try:
+        config = json.loads((folder / FILES[0]).read_bytes())
+        weights = safetensors.torch.load_file(folder / FILES[1])
+        architecture, arguments = config["architecture"], config.get("model_args", {})
+        if not timm.is_model(architecture):
+            raise ValueError(f"timm has no architecture '{architecture}'")
+        network = timm.create_model(
+            architecture, num_classes=config.get("num_classes"), **arguments
+        )
+        network.load_state_dict(weights)
+        network.reset_classifier(0)
+        streams = _streams(network.pretrained_cfg | config.get("pretrained_cfg", config))
+    except Exception as error:
+        cause = " ".join(str(error).split())[:150]
+        raise DensecapError(
+            f"Cannot load {name} as a timm model ({cause}). It needs {' and '.join(FILES)}, as "
+            "timm saves them."
+        ) from error
+    identity = digest(weights, json.dumps(arguments, sort_keys=True) if arguments else "")
+    source = str(folder.resolve()) if Path(name).is_dir() else name
+    width = getattr(network, "head_hidden_size", network.num_features)
+    return Backbone(architecture, network.eval(), width, identity, streams, source)
+
+
+def _streams(config: dict) -> dict[str, Preprocessing]:
+    size = config["input_size"][-1]
+    mean, std = on_byte_scale(config["mean"]), on_byte_scale(config["std"])
+    frame = Preprocessing(FRAME_ROWS_PER_SECOND, size, mean, std)
+    flow_size = size if config.get("fixed_input_size") else min(size, FLOW_PIXELS)
+    flow = replace(
+        frame, rate=FLOW_ROWS_PER_SECOND, size=flow_size, gap=FLOW_GAP_SECONDS, flow="dis"
+    )
+    return {"frame": frame, "flow": flow}

@@ -1,0 +1,77 @@
+"""Features, and the description of how they were made that travels with them."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from densecap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How the video around one moment becomes a network's input."""
+
+    rate: float  # rows a second
+    size: int  # side of the square that the network sees
+    mean: tuple[float, ...]  # per channel, on the scale 0-255
+    std: tuple[float, ...]
+    frames: int = 1  # pictures, or flow fields, in one input
+    gap: float = 0.0  # seconds between those pictures, or across one field
+    short_side: int | None = None  # scale to this and crop the centre; None keeps everything
+    flow: str | None = None  # "dis" or "tvl1"
+    bgr: bool = False
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    """Rows with equal specs can stand in for each other. Other people's have no backbone."""
+
+    stream: str
+    width: int
+    backbone: str | None = None  # the architecture
+    weights: str | None = None  # a hash of their content
+    preprocessing: Preprocessing | None = None
+    source: str | None = field(default=None, compare=False)  # where the weights were found
+
+    def __str__(self) -> str:
+        if self.backbone is None:
+            return f"{self.stream} ({self.width} wide)"
+        return f"{self.stream} ({self.backbone}, {self.digest})"
+
+    @cached_property
+    def digest(self) -> str:
+        """A short name that equal specs share."""
+        identity = json.dumps(self.to_dict() | {"source": None}, sort_keys=True)
+        return hashlib.sha256(identity.encode()).hexdigest()[:12]
+
+    def to_dict(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self)))
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "FeatureSpec":
+        try:
+            if steps := fields.get("preprocessing"):
+                statistics = {name: tuple(steps[name]) for name in ("mean", "std")}
+                fields = fields | {"preprocessing": Preprocessing(**steps | statistics)}
+            return cls(**fields)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(
+                f"Cannot read a description of features ({error}). If a newer densecap wrote it, "
+                "upgrade."
+            ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    rows: np.ndarray  # float32, n x spec.width
+    times: np.ndarray  # float64, n: the centre of each row in seconds, rising
+    spec: FeatureSpec
+
+
+def nearest(row_times: np.ndarray, times: Any) -> np.ndarray:
+    """The index of the row closest to each of `times`."""
+    return np.searchsorted((row_times[:-1] + row_times[1:]) / 2, times)

@@ -1,0 +1,127 @@
+"""Our store: a folder for each spec, and in it one HDF5 file for each video."""
+
+import io
+import json
+import math
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from densecap.errors import DensecapError, InputError, UsageError
+from densecap.features.spec import Features, FeatureSpec
+from densecap.features.stored import Entry, Shelf, hdf5_matrix, reading
+from densecap.files import replacing
+from densecap.video import VideoFile
+
+VERSION = 1
+SPEC_FILE = "densecap-spec.json"
+ABANDONED_SECONDS = 3600  # a temporary file of this age belongs to no living writer
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def shelves(self) -> list[Shelf]:
+        """Also when `root` is one spec's folder."""
+        found = [*self.root.glob(SPEC_FILE), *sorted(self.root.glob(f"*/{SPEC_FILE}"))]
+        return [Shelf(_read_spec(path), partial(_list_entries, path.parent)) for path in found]
+
+    def check_writable(self) -> None:
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.root).close()
+        except OSError as error:
+            cause = "it is a file" if self.root.is_file() else error.strerror
+            raise UsageError(
+                f"Cannot write a store at {self.root}: {cause}. Name a folder that can be written."
+            ) from error
+
+    def add_shelf(self, spec: FeatureSpec) -> None:
+        description = self._folder(spec) / SPEC_FILE
+        with suppress(InputError):
+            _read_spec(description)
+            return self._sweep(spec)
+        with replacing(description) as temporary:
+            temporary.write_text(json.dumps({"version": VERSION, "spec": spec.to_dict()}, indent=2))
+
+    def holds(self, id: str, spec: FeatureSpec, video: VideoFile, precision: str) -> bool:
+        """Whether sound features of this very file, in this precision, are here."""
+        try:
+            entry = _read_entry(self._folder(spec) / f"{id}.h5")
+            entry.check(id, spec)
+            return (entry.fingerprint, entry.precision) == (video.fingerprint, precision)
+        except InputError:
+            return False
+
+    def write(self, id: str, features: Features, video: VideoFile, precision: str) -> None:
+        # Built in memory, because HDF5 does not survive a full disk.
+        content = io.BytesIO()
+        with h5py.File(content, "w") as file:
+            file["rows"], file["times"] = features.rows, features.times
+            file.attrs.update(version=VERSION, duration=video.duration)
+            # Strings of fixed length: HDF5 can loop for ever in a damaged heap of the others.
+            file.attrs["fingerprint"] = np.bytes_(video.fingerprint)
+            file.attrs["precision"] = np.bytes_(precision)
+        with replacing(self._folder(features.spec) / f"{id}.h5") as temporary:
+            temporary.write_bytes(content.getbuffer())
+
+    def _folder(self, spec: FeatureSpec) -> Path:
+        return self.root / f"{spec.stream}-{spec.digest}"
+
+    def _sweep(self, spec: FeatureSpec) -> None:
+        for path in self._folder(spec).rglob(".*.part"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                    path.unlink()
+
+
+def _read_spec(path: Path) -> FeatureSpec:
+    with reading(path):
+        description = json.loads(path.read_bytes())
+        _check_version(path, description["version"])
+        return FeatureSpec.from_dict(description["spec"])
+
+
+def _list_entries(root: Path) -> dict[str, Callable[[], Entry]]:
+    entries: dict[str, Callable[[], Entry]] = {}
+    for folder, _, names in os.walk(root):
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        for name in names:
+            if name.endswith(".h5") and not name.startswith("._"):
+                entries[prefix + name.removesuffix(".h5")] = partial(_read_entry, folder, name)
+    return entries
+
+
+def _read_entry(*parts: str | Path) -> Entry:
+    path = Path(*parts)
+    # Files are never changed in place, and some network file systems have no locks.
+    with reading(path), h5py.File(path, locking=False) as file:
+        facts = dict(file.attrs)
+        _check_version(path, facts["version"])
+        if not 0 < facts["duration"] < math.inf or file["times"].nbytes > path.stat().st_size:
+            raise ValueError("its times are damaged")
+        return Entry(
+            path,
+            hdf5_matrix(path, file["rows"]),
+            file["times"][:].astype(float),
+            float(facts["duration"]),
+            fingerprint=os.fsdecode(facts["fingerprint"]),
+            precision=os.fsdecode(facts["precision"]),
+        )
+
+
+def _check_version(path: Path, version: int) -> None:
+    if version > VERSION:
+        raise DensecapError(
+            f"{path} has store format {version}, and this densecap reads up to {VERSION}. "
+            "Upgrade densecap."
+        )

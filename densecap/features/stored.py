@@ -1,0 +1,158 @@
+"""What any store offers, ours or other people's: shelves of entries, read a few rows at a time."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import h5py
+import numpy as np
+
+from densecap.errors import DensecapError, InputError
+from densecap.features.spec import FeatureSpec
+from densecap.formats.ids import IdIndex
+
+MAX_ROWS = 10_000_000
+MAX_VALUES = 2**31
+
+
+class Matrix(Protocol):
+    """Rows that can be fetched by an array of rising indices."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Block:
+    """A matrix that lies in a file row after row, as in `.npy` and plain HDF5 datasets."""
+
+    path: Path
+    file_bytes: int
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __post_init__(self) -> None:
+        if self.offset + math.prod(self.shape) * self.dtype.itemsize > self.file_bytes:
+            raise ValueError("the file is cut short")
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        rows = np.empty((len(indices), self.shape[1]), self.dtype)
+        breaks = (np.flatnonzero(np.diff(indices) != 1) + 1).tolist()
+        with self.path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size != self.file_bytes:
+                raise ValueError("it was replaced while in use")
+            for first, last in zip([0, *breaks], [*breaks, len(indices)], strict=True):
+                file.seek(self.offset + int(indices[first]) * rows.strides[0])
+                file.readinto(rows[first:last].view(np.uint8).data)
+        return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One video's rows on one shelf. Other people's files seldom tell more than the rows."""
+
+    path: Path
+    rows: Matrix
+    times: np.ndarray | None = None
+    duration: float | None = None
+    stride: float | None = None  # seconds from row to row that are usual in such a store
+    fingerprint: str | None = None  # of the video file
+    precision: str | None = None
+
+    def check(self, id: str, spec: FeatureSpec) -> None:
+        shape, whose = self.rows.shape, f"The {spec.stream} features of {id} in {self.path}"
+        if 0 in shape:
+            fault = "are empty"
+        elif len(shape) != 2 or self.rows.dtype.kind not in "fiu":
+            fault = f"are not a table of numbers (shape {shape}, {self.rows.dtype})"
+        elif shape[1] != spec.width:
+            fault = f"are {shape[1]} wide, not {spec.width}"
+        elif shape[0] > MAX_ROWS or shape[0] * shape[1] > MAX_VALUES:
+            fault = f"exceed the limit of {MAX_ROWS:,} rows or {MAX_VALUES:,} values"
+        elif self.times is not None and not _rising(self.times, shape[0]):
+            fault = "do not have one rising time for each row"
+        else:
+            return
+        raise InputError(f"{whose} {fault}. Extract them again.")
+
+    def timing(self, duration: float | None) -> tuple[np.ndarray, float] | None:
+        """The time of each row and the video's duration, given what annotations say of that."""
+        count = self.rows.shape[0]
+        duration = self.duration or duration
+        if self.times is not None:
+            step = np.diff(self.times[-2:], prepend=0)[-1] if count > 1 else 2 * self.times[0]
+            return self.times, duration or max(float(self.times[-1] + step / 2), 0.04)
+        stride = self.stride
+        # A stride that does not fit the duration belongs to some other store.
+        if duration and not (stride and abs(count * stride - duration) <= 2 * stride):
+            stride = duration / count
+        return ((np.arange(count) + 0.5) * stride, duration or count * stride) if stride else None
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    """The features of one spec in one store. Its videos are listed only when first needed."""
+
+    spec: FeatureSpec
+    list_entries: Callable[[], Mapping[str, Callable[[], Entry]]]
+
+    @cached_property
+    def entries(self) -> Mapping[str, Callable[[], Entry]]:
+        return self.list_entries()
+
+    @cached_property
+    def index(self) -> IdIndex:
+        return IdIndex(self.entries)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Damaged files make HDF5, zip and NumPy raise errors of every kind."""
+    try:
+        yield
+    except DensecapError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:150].rstrip(".")
+        raise InputError(
+            f"Cannot read the features in {path} ({cause}). Extract or copy them again."
+        ) from error
+
+
+def hdf5_matrix(path: Path, dataset: h5py.Dataset) -> Matrix:
+    """Plain datasets are read without HDF5, which is slower and lets in one thread at a time."""
+    offset = dataset.id.get_offset()
+    if offset is None or dataset.dtype.kind not in "fiu":
+        return _Chunked(dataset.file, dataset.name, dataset.shape, dataset.dtype)
+    return Block(path, path.stat().st_size, offset, dataset.shape, dataset.dtype)
+
+
+@dataclass(frozen=True)
+class _Chunked:
+    """Holds no dataset open, since each would keep a cache of chunks."""
+
+    file: h5py.File
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        # HDF5 reads a range much faster than a list of rows.
+        return self.file[self.name][indices[0] : indices[-1] + 1][indices - indices[0]]
+
+
+def _rising(times: np.ndarray, count: int) -> bool:
+    return times.shape == (count,) and bool(
+        np.isfinite(times).all() and (np.diff(times) >= 0).all()
+    )

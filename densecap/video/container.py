@@ -1,0 +1,90 @@
+"""Opening a local file for its video, and saying plainly why that fails."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from densecap.errors import InputError
+from densecap.video import limits
+
+# Left out: playlists, which open other files and addresses, and FFmpeg's renderers of plain text.
+_VIDEO = "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf"
+_RARE_VIDEO = "dhav,nut,obu,ogg,rm,vvc,wtv,yuv4mpegpipe"
+_PICTURES = "image2,bmp_pipe,jpeg_pipe,png_pipe,tiff_pipe,webp_pipe"
+_SOUND = "aac,ac3,aiff,flac,mp3,wav"  # only so as to say that they hold no video
+_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": f"{_VIDEO},{_RARE_VIDEO},{_PICTURES},{_SOUND}",
+    "pattern_type": "none",  # a % in a picture's name is only that
+    "max_pixels": str(2 * limits.MAX_PIXELS),  # for sizes that no header declares
+}
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    check_file(path)
+    try:
+        container = av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="replace")
+    except (av.FFmpegError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {_why_unreadable(path)}.") from error
+    with container:
+        yield container, _video_stream(path, container)
+
+
+def check_file(path: Path) -> None:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is a pipe or a device. Save the video to a file first.")
+        path.open("rb").close()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if status.st_size == 0:
+        raise InputError(f"{path} is empty. Copy or download it again.")
+    if status.st_size > limits.MAX_FILE_BYTES:
+        terabytes = limits.MAX_FILE_BYTES // 10**12
+        raise InputError(f"{path} is larger than the limit of {terabytes} TB. Cut it into parts.")
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    if path.parts and path.parts[0] in ("http:", "https:", "rtsp:", "ftp:", "s3:"):
+        return InputError(f"{path} is an address, and only local files are read. Download it.")
+    remedy = "Check its permissions" if isinstance(error, PermissionError) else "Check the path"
+    return InputError(f"Cannot read {path}: {error.strerror}. {remedy}.")
+
+
+def _why_unreadable(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(16)
+    if head[4:8] == b"ftyp":
+        return (
+            "its index (the moov atom) is missing or damaged, as when a recording or download "
+            "stops early. Copy or download it again"
+        )
+    if head.startswith((b"#EXTM3U", b"ffconcat")):
+        return "it is a playlist, and these are not followed. Name the video files themselves"
+    return "it is not a video, or is damaged. Check that it plays, or convert it to MP4"
+
+
+def _video_stream(path: Path, container: InputContainer) -> VideoStream:
+    moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not moving:
+        raise InputError(f"{path} has no video stream. Name a file with moving pictures.")
+    known = [stream for stream in moving if stream.codec_context and stream.time_base]
+    if not known:
+        raise InputError(f"{path} uses a video codec that cannot be decoded. Convert it to H.264.")
+    stream = max(known, key=lambda one: one.width * one.height)  # others are previews
+    if stream.width and stream.height:
+        limits.check_picture(path, stream.width * pixel_aspect(stream), stream.height)
+    stream.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
+    return stream
+
+
+def pixel_aspect(stream: VideoStream) -> float:
+    return abs(float(stream.sample_aspect_ratio or 1))

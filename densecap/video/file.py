@@ -1,0 +1,100 @@
+"""One video on disk: its duration, and its frames at given times."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from densecap.video.container import check_file, unreadable
+from densecap.video.decoding import decode_at
+from densecap.video.frame import Frame, Size
+from densecap.video.stills import Stills
+from densecap.video.timeline import Timeline, scan
+
+FINGERPRINT_BYTES = 16384
+THUMBNAIL_PIXELS = 320
+MAX_THUMBNAILS_KEPT = 5000
+
+
+class VideoFile:
+    """A video file or, with `fps`, a folder of numbered pictures. Nothing is read until needed."""
+
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self.path = path
+        self._fps = fps
+        self._thumbnails: dict[float, bytes] = {}
+
+    @cached_property
+    def duration(self) -> float:
+        """From the first frame to the end of the last, whatever the header claims."""
+        return self._index.duration
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the file: its size, its time of change, and its first and last bytes."""
+        try:
+            if self._fps and self.path.is_dir():
+                return Stills(self.path, self._fps).fingerprint()
+            check_file(self.path)
+            with self.path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                digest = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns}".encode())
+                digest.update(file.read(FINGERPRINT_BYTES))
+                file.seek(max(0, status.st_size - FINGERPRINT_BYTES))
+                digest.update(file.read(FINGERPRINT_BYTES))
+        except OSError as error:
+            raise unreadable(self.path, error) from error
+        return digest.hexdigest()[:32]
+
+    @cached_property
+    def weight(self) -> int:
+        """A guess, made without opening the file, of how much work it is beside others."""
+        with suppress(OSError):
+            parts = list(self.path.iterdir()) if self.path.is_dir() else [self.path]
+            return max(1, len(parts) and len(parts) * parts[0].stat().st_size)
+        return 1
+
+    def frames_at(self, times: ArrayLike) -> Iterator[Frame]:
+        """What is on the screen at each of `times`, which rise. Past an end, that end's frame."""
+        if isinstance(self._index, Stills):
+            return self._index.frames_at(np.asarray(times, float))
+        return decode_at(self.path, self._index, np.asarray(times, float))
+
+    def pictures(self, times: Sequence[float], size: Size = None) -> Iterator[np.ndarray]:
+        """`frames_at`, as upright RGB arrays."""
+        scaler, small_scaler = VideoReformatter(), VideoReformatter()
+        for time, frame in zip(times, self.frames_at(times), strict=True):
+            if len(self._thumbnails) < MAX_THUMBNAILS_KEPT:
+                self._thumbnails[time] = _thumbnail(frame, small_scaler)
+            yield frame.picture(size, scaler)
+
+    def thumbnails(self, times: Sequence[float]) -> list[bytes]:
+        """JPEG files. Those at times that `pictures` has passed are already made."""
+        scaler = VideoReformatter()
+        if missing := sorted(set(times) - self._thumbnails.keys()):
+            for time, frame in zip(missing, self.frames_at(missing), strict=True):
+                self._thumbnails[time] = _thumbnail(frame, scaler)
+        return [self._thumbnails[time] for time in times]
+
+    def forget(self) -> None:
+        """Free what is known of each frame; over thousands of files it adds up."""
+        self.__dict__.pop("_index", None)
+
+    @cached_property
+    def _index(self) -> Timeline | Stills:
+        _ = self.fingerprint  # taken first, so that a file that grows meanwhile counts as changed
+        return Stills(self.path, self._fps) if self._fps and self.path.is_dir() else scan(self.path)
+
+
+def _thumbnail(frame: Frame, scaler: VideoReformatter) -> bytes:
+    encoded = io.BytesIO()
+    Image.fromarray(frame.picture(THUMBNAIL_PIXELS, scaler)).save(encoded, "JPEG")
+    return encoded.getvalue()

@@ -1,0 +1,129 @@
+"""When each frame is shown, learnt from a file's packets without decoding them."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from densecap.console import log
+from densecap.errors import InputError
+from densecap.video import limits
+from densecap.video.container import open_video
+
+ROUNDING_SECONDS = 1e-3  # containers round timestamps, Matroska to the millisecond
+CLOCK_BACK_SECONDS = 0.5  # further than this, and two recordings were joined
+CLOCK_FORWARD_SECONDS = 10.0  # likewise, in formats whose clock may jump
+MISSING_SECONDS = 0.5
+USUAL_FRAME_RATE = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    stamps: np.ndarray  # of each packet in the file's order, in ticks from the first frame
+    keys: np.ndarray  # the packets at which decoding can begin
+    shown: np.ndarray  # the stamps that are on the screen, rising
+    tick: Fraction  # in seconds
+    duration: float
+    misordered: bool  # stamps follow the order of decoding and not of showing, as in AVI
+
+    def stamps_at(self, times: np.ndarray) -> np.ndarray:
+        """The stamp of the frame that is on the screen at each time."""
+        after = np.searchsorted(self.shown, (times + ROUNDING_SECONDS) / float(self.tick), "right")
+        return self.shown[np.maximum(after - 1, 0)]
+
+    def needed_for(self, wanted: np.ndarray) -> np.ndarray:
+        """Which packets lie between a wanted one and the key frame that it builds on."""
+        targets = np.flatnonzero(wanted)
+        keys = np.concatenate([[0], self.keys])
+        places = np.searchsorted(keys, targets, "right") - 1
+        # A frame shown before its key frame also leans on the group before.
+        places -= self.stamps[targets] < self.stamps[keys[places]]
+        edges = np.zeros(len(wanted) + 1, int)
+        np.add.at(edges, keys[np.maximum(places, 0)], 1)
+        edges[targets + 1] -= 1
+        return np.cumsum(edges[:-1]) > 0
+
+
+def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
+    """Those with content, as far as the file can be read."""
+    # PyAV raises IndexError at the end of a file in which a stream appeared late.
+    with suppress(av.FFmpegError, IndexError):
+        yield from (packet for packet in container.demux(*streams) if packet.size)
+
+
+def scan(path: Path) -> Timeline:
+    with open_video(path) as (container, stream):
+        jumps = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        declared = 0 if jumps else (container.duration or 0) / av.time_base
+        limits.check_length(path, declared)
+        clock = _Clock(stream, jumps)
+        reached, cut_short = 0.0, False
+        for packet in packets(container):
+            if packet.stream is stream:
+                clock.add(packet)
+                cut_short = packet.is_corrupt
+                limits.check_length(path, 0, len(clock.stamps))
+            if packet.pts is not None and packet.time_base:
+                end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                reached = max(reached, end)
+        timeline = clock.timeline(path, len(clock.stamps) - cut_short)
+    limits.check_length(path, timeline.duration)
+    if cut_short or max(reached, timeline.duration) < declared - MISSING_SECONDS:
+        whole = f" of {declared:.1f}" if declared > timeline.duration + MISSING_SECONDS else ""
+        log.warning(
+            "%s is cut off after %.1f%s s. Using the readable part.", path, timeline.duration, whole
+        )
+    return timeline
+
+
+class _Clock:
+    """Gives every packet a stamp, where the file has none or its clock jumps too."""
+
+    def __init__(self, stream: VideoStream, jumps: bool) -> None:
+        assert stream.time_base
+        self.stamps, self._lengths, self._keys = array("d"), array("d"), array("q")
+        self._hidden: list[int] = []
+        self._tick = stream.time_base
+        self._reorders = bool(stream.codec_context.has_b_frames)
+        self._usual = float(1 / (abs(stream.guessed_rate or USUAL_FRAME_RATE) * self._tick))
+        self._back = -CLOCK_BACK_SECONDS / self._tick
+        self._forward = CLOCK_FORWARD_SECONDS / self._tick if jumps else np.inf
+        self._last: float | None = None  # when the last packet was due for decoding
+        self._shift = 0.0
+
+    def add(self, packet: av.Packet) -> None:
+        following = self.stamps[-1] + self._lengths[-1] if self.stamps else 0
+        due = packet.dts
+        stamp = packet.pts if packet.pts is not None else due
+        if due is not None and stamp is not None:
+            if self._last is not None and not self._back <= due - self._last <= self._forward:
+                self._shift = max(self.stamps[-32:]) + self._lengths[-1] - stamp
+            self._last = due
+        if packet.is_keyframe:
+            self._keys.append(len(self.stamps))
+        if packet.is_discard:  # trimmed away by an edit list
+            self._hidden.append(len(self.stamps))
+        self.stamps.append(following if stamp is None else stamp + self._shift)
+        self._lengths.append(max(packet.duration or 0, 0) or self._usual)
+
+    def timeline(self, path: Path, count: int) -> Timeline:
+        """Of the first `count` packets."""
+        stamps = np.rint(self.stamps[:count]).clip(-(2**53), 2**53).astype(np.int64)
+        keys = np.array([key for key in self._keys if key < count], int)
+        visible = ~np.isin(np.arange(count), self._hidden)
+        if len(keys):  # a recording that begins between key frames
+            visible &= stamps >= stamps[keys[0]]
+        if not visible.any():
+            raise InputError(f"{path} holds no frames. Copy or download it again.")
+        last = np.flatnonzero(visible)[stamps[visible].argmax()]
+        stamps -= stamps[visible].min()
+        duration = float((int(stamps[last]) + Fraction(self._lengths[last])) * self._tick)
+        misordered = self._reorders and not self._hidden and bool((np.diff(stamps) >= 0).all())
+        return Timeline(stamps, keys, np.unique(stamps[visible]), self._tick, duration, misordered)
