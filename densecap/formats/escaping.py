@@ -9,6 +9,7 @@ _FORMULA = r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in their full-width f
 _JOINER = "\u2060"  # has no width
 _SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
 _SRT_STYLE = re.compile(r"</?(?:[bisu]|font(?: [^<>]*)?)>|\{\\[^{}]*\}", re.IGNORECASE)
+_VTT_ESCAPE = re.compile(r"&#?\w{1,32};")
 _VTT_TAG = re.compile(r"<(?:/?(?:[bciuv]|lang|ruby|rt)(?:[. \t][^<>]*)?|\d[\d:.]*)>")
 
 
@@ -35,4 +36,4 @@ def to_vtt(text: str) -> str:
 
 
 def from_vtt(text: str) -> str:
-    return html.unescape(_VTT_TAG.sub("", text))
+    return _VTT_ESCAPE.sub(lambda found: html.unescape(found[0]), _VTT_TAG.sub("", text))

@@ -1,5 +1,6 @@
 """Matching the ids of videos between files that spell them differently."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -22,7 +23,7 @@ class IdIndex:
         """The index's spelling of `id`; None if it has none, or two that fit equally well."""
         if id in self._ids:
             return id
-        stem = without_extension(id)
+        stem = _stem(id)
         # A YouTube id can itself begin with `v_`, so the prefix is both added and removed.
         folder, slash, name = stem.rpartition("/")
         respelt = {f"{folder}{slash}{other}" for other in (f"v_{name}", name.removeprefix("v_"))}
@@ -35,7 +36,7 @@ class IdIndex:
     def _by_stem(self) -> dict[str, list[str]]:
         stems: dict[str, list[str]] = {}
         for known in self._ids:
-            stems.setdefault(without_extension(known), []).append(known)
+            stems.setdefault(_stem(known), []).append(known)
         return stems
 
 
@@ -43,3 +44,8 @@ def without_extension(id: str) -> str:
     """`id` less a video's extension. Other dots belong to the name."""
     stem, dot, extension = id.rpartition(".")
     return stem if stem and f"{dot}{extension.lower()}" in VIDEO_EXTENSIONS else id
+
+
+def _stem(id: str) -> str:
+    """macOS keeps accents apart from their letters, and Windows ends folders with a backslash."""
+    return unicodedata.normalize("NFKC", without_extension(id)).replace("\\", "/")

@@ -14,6 +14,8 @@ from densecap.formats import IdIndex
         (["abc", "v_abc"], "v_abc.mp4", "v_abc"),
         (["v_v_abcdefghi"], "v_abcdefghi", "v_v_abcdefghi"),
         (["day 1/v_abc"], "day 1/abc.mts", "day 1/v_abc"),
+        (["cafe\u0301"], "café.mov", "cafe\u0301"),
+        (["day 1/abc"], "day 1\\abc.mts", "day 1/abc"),
         (["trip.2024"], "trip", None),
         (["a.mp4", "a.mov"], "a", None),
         (["abc"], "ABC", None),

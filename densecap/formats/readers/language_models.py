@@ -28,7 +28,7 @@ _SECONDS = re.compile(rf"(?<!\d)(?<!\d\.){_TIME} ?- ?{_TIME} ?seconds\s*[,:]")
 _SENTENCE_END = re.compile(r"(?<=\.)\s+")
 # An answer is often not valid JSON: it has single quotes, quotes inside, or no end.
 _OBJECT = re.compile(r"\{([^{}]*)")
-_HUNDREDTHS = re.compile(r"""timestamps['"]\s*:\s*['"]from (\d{1,2}) to (\d{1,2})['"]""", re.I)
+_HUNDREDTHS = re.compile(r"""timestamps['"]\s*:\s*['"]from\s(\d\d?)\sto\s(\d\d?)['"]""", re.I)
 _EVENT = re.compile(r"""event['"]\s*:\s*['"]""")
 
 
@@ -102,8 +102,8 @@ def _vtimellm_answer(record: Mapping[str, Any]) -> VideoLabels:
         times, opening = _HUNDREDTHS.search(fields), _EVENT.search(fields)
         if times and opening:
             stop = times.start() - 1 if times.start() > opening.end() else None
-            sentence = fields[opening.end() : stop].rstrip(", \t\r\n")[:-1]  # less its quote
-            sentence = re.sub(r"""\\(['"])""", r"\1", sentence)
+            quoted = fields[opening.end() : stop].rstrip().removesuffix(",").rstrip()
+            sentence = re.sub(r"""\\(['"])""", r"\1", quoted[:-1])
             events.append(Event(int(times[1]), int(times[2]) + 1, sentence))
     return VideoLabels(tuple(events))
 

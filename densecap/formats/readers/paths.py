@@ -1,6 +1,7 @@
 """From a path to its text, and from the text to the reader that suits it."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from densecap.formats.results import PAGE_DATA_TAG
 MAX_FILE_BYTES = 500_000_000
 
 _SUBTITLES = (".srt", ".vtt")
+_TABLES = (".csv", ".tsv")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _JSON_START = re.compile(r"\s*[\[{]")
 
@@ -27,23 +29,25 @@ def read_path(path: Path, durations: Mapping[str, float] | None) -> Videos:
         if path.is_dir():
             return _read_folder(path)
         text, extension = _read_text(path), path.suffix.lower()
-        if extension in _SUBTITLES:
-            return {UNNAMED: subtitles.read_subtitles(text, vtt=extension == ".vtt")}
-        if not text or text.isspace():
+        if not text.strip() and extension not in _SUBTITLES:
             raise Malformed("it is empty. Check the path.")
-        if extension in (".csv", ".tsv"):
-            return read_table(text)
         if extension in (".html", ".htm"):
             return read_structure(parse_json(_data_of_page(text)), durations)
-        if extension in (".json", ".jsonl") or _JSON_START.match(text):
+        looks_like_json = extension not in _SUBTITLES + _TABLES and _JSON_START.match(text)
+        if extension in (".json", ".jsonl") or looks_like_json:
             return read_structure(parse_json(text), durations)
-        return _read_plain(text, path)
+        # What looks the same to the person who typed it is the same.
+        return _read_typed(unicodedata.normalize("NFC", text).replace("\xa0", " "), path)
 
 
-def _read_plain(text: str, path: Path) -> Videos:
-    """A file whose name does not tell its format."""
-    if subtitles.fits(text):
-        return {UNNAMED: subtitles.read_subtitles(text, vtt=text.lstrip().startswith("WEBVTT"))}
+def _read_typed(text: str, path: Path) -> Videos:
+    """The formats that people type or edit, by their extension or else by their first lines."""
+    extension = path.suffix.lower()
+    if extension in _TABLES:
+        return read_table(text)
+    if extension in _SUBTITLES or subtitles.fits(text):
+        vtt = extension == ".vtt" or text.lstrip().startswith("WEBVTT")
+        return {UNNAMED: subtitles.read_subtitles(text, vtt=vtt)}
     if lines.fits_charades(text):
         return _with_charades_durations(lines.read_charades(text), path.parent)
     if lines.fits_msvd(text):

@@ -45,7 +45,7 @@ def split_table(text: str) -> Table:
     for mark, rows in openings.items():
         if table := _without_header(text, mark, rows):
             return table
-    first = next(iter(openings[","]), (0, []))[1]
+    first = text.lstrip().partition("\n")[0]
     raise Malformed(
         f"it begins with {shown(first)}, which is no format that densecap knows. "
         "For a table, head the columns video, start, end and sentence."

@@ -1,11 +1,13 @@
 """CSV and TSV: people's own labels, densecap's output, and the tables of MSVD and Charades."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 
 from densecap.console import log
 from densecap.events import Event
 from densecap.formats.escaping import from_cell
+from densecap.formats.ids import without_extension
 from densecap.formats.readers.clips import duration_in_name
 from densecap.formats.readers.collector import UNNAMED, Collector, Draft, Videos
 from densecap.formats.readers.decimals import decimal_marks, plain_number
@@ -20,6 +22,7 @@ from densecap.formats.readers.values import (
 )
 
 _NUMBERS = ("start", "end", "score", "duration")
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
 _WHOLE_MINUTES = re.compile(r"\d+:\d\d:00")
 
 Record = Mapping[str, str]  # a row's cells, by what they hold; empty ones are left out
@@ -30,14 +33,16 @@ def read_table(text: str) -> Videos:
     records = [(line, _record(table, line, cells)) for line, cells in table.rows]
     if _is_msvd(table):
         return _read_msvd([record for _, record in records])
+    if len(table.columns) > 1:
+        records = _without_notes(records)
     numbers = (record[role] for _, record in records for role in _NUMBERS if role in record)
     marks = decimal_marks(numbers, table.delimiter)
+    ids = _ids([record.get("video", UNNAMED) for _, record in records])
     videos = Collector()
-    for line, record in records:
+    for (line, record), id in zip(records, ids, strict=True):
         with at("line", line):
             if "video" in table.columns and "video" not in record:
                 raise Malformed("the row names no video. Fill in that cell, or delete the row.")
-            id = from_cell(record.get("video", UNNAMED))
             with at("video", id):
                 _add(videos[id], record, table, marks)
     _warn_of_hours([r[role] for _, r in records for role in ("start", "end") if role in r])
@@ -54,6 +59,33 @@ def _record(table: Table, line: int, cells: list[str]) -> Record:
             )
     indices = ((role, column.index) for role, column in table.columns.items())
     return {role: cells[index] for role, index in indices if index < len(cells) and cells[index]}
+
+
+def _without_notes(records: list[tuple[int, Record]]) -> list[tuple[int, Record]]:
+    """A footnote or a row of totals would pass for a video."""
+    notes = {
+        line
+        for line, record in records
+        if record.keys() <= {"video"}
+        or ("sentence" not in record and _TOTAL.fullmatch(record.get("video", "")))
+    }
+    if notes:
+        log.warning("Ignored %d row(s) without labels, such as line %d.", len(notes), min(notes))
+    return [(line, record) for line, record in records if line not in notes]
+
+
+def _ids(cells: list[str]) -> list[str]:
+    """Each row's id. Rows typed as "trip" and as "trip.mp4" are about one video."""
+    typed = [from_cell(cell) for cell in cells]
+    known = set(typed)
+    ids = [stem if (stem := without_extension(id)) in known else id for id in typed]
+    first: dict[str, str] = {}
+    for id in dict.fromkeys(ids):
+        likeness = unicodedata.normalize("NFKC", id).casefold().removeprefix("v_").rstrip(".")
+        if (other := first.setdefault(likeness, id)) != id:
+            log.warning("%s and %s are read as two videos.", shown(other), shown(id))
+            break
+    return ids
 
 
 def _add(video: Draft, record: Record, table: Table, marks: set[str]) -> None:

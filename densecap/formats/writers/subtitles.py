@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from densecap.events import Event, Segment
 from densecap.formats.clock import clock
 from densecap.formats.escaping import to_srt, to_vtt
 from densecap.formats.results import VideoResult, sentence_of
@@ -22,7 +23,8 @@ def _vtt(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
 
 def _cues(results: Sequence[VideoResult]) -> Iterator[tuple[str, str]]:
     (result,) = results
-    for event in sorted(result.events, key=lambda event: event.start):  # as WebVTT demands
+    events: Sequence[Event | Segment] = result.events
+    for event in sorted(events, key=lambda event: event.start):  # as WebVTT demands
         start, end = (clock(time, 3, padded=True) for time in (event.start, event.end))
         yield f"{start} --> {end}", sentence_of(event)
 

@@ -25,6 +25,8 @@ SAVED = {
     "milliseconds": "video,start_ms,End (ms),sentence\n"
     + ROWS.replace(".5", "500").replace(".25", "250"),
     "other headings": "File Name,Start time (s),END [sec],Caption\n" + ROWS,
+    "accents apart, and no-break spaces": HEADER + ROWS.replace("é, ", "e\u0301,\xa0"),
+    "totals and a footnote": HEADER + ROWS + "Total,1.5,1234.25,\nChecked in May\n",
     "no header": ROWS,
     "a title and empty rows": 'My labels,,,\n"By me, in May",,,\n,,,\n'
     + HEADER
@@ -66,6 +68,16 @@ def test_a_table_is_known_by_its_content_too(read):
 )
 def test_other_shapes(read, text, videos):
     assert read("labels.csv", text) == videos
+
+
+def test_one_video_typed_in_two_ways(read, caplog):
+    videos = read("labels.csv", "video,text\ntrip.MP4,One.\ntrip,Two.\nTrip,Three.\nunseen,")
+    assert videos == {
+        "trip": VideoLabels((), ("One.", "Two.")),
+        "Trip": VideoLabels((), ("Three.",)),
+    }
+    assert "'trip' and 'Trip' are read as two videos" in caplog.text
+    assert "Ignored 1 row(s) without labels, such as line 5" in caplog.text
 
 
 def test_msvd_keeps_the_english_descriptions(read):

@@ -79,6 +79,11 @@ def test_a_fault_is_named_with_its_line(refusal, name, text, words):
     assert words in refusal(name, text)
 
 
+def test_what_only_looks_like_an_escape_stays(read):
+    text = f"R&copy &#{'9' * 5000};"
+    assert read("a.vtt", f"WEBVTT\n\n0:01 --> 0:02\n{text}")["a"].events == (Event(1, 2, text),)
+
+
 def test_charades_takes_its_durations_from_the_table_beside_it(read):
     text = "AO8RW 0.0 6.9##a person sits.\n\nAO8RW 7 40##a person stands.\n"
     events = (Event(0, 6.9, "a person sits."), Event(7, 40, "a person stands."))
