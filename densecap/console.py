@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -14,6 +14,7 @@ log = logging.getLogger("densecap")
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 LOGGED_PROGRESS_SECONDS = 30.0
+NAMED_IN_MESSAGES = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -22,10 +23,18 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], re.sub(r"[\t\r\n]+", " ", text))
 
 
+def some_of(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - NAMED_IN_MESSAGES
+    return ", ".join(names[:NAMED_IN_MESSAGES]) + (f" and {more} more" if more > 0 else "")
+
+
 @contextmanager
-def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress(
+    description: str, total: float, hidden: bool = False
+) -> Iterator[Callable[[float], None]]:
     """Give a function that advances a bar. Off a terminal, log the time left now and then."""
-    if not stderr.is_terminal:
+    if hidden or not stderr.is_terminal:
         yield _logged_progress(description, total)
         return
     with Progress(

@@ -1,13 +1,14 @@
 """Where networks run, and in which precision."""
 
 import os
+import platform
 from dataclasses import dataclass
 
 import torch
 
 from densecap.errors import UsageError, unknown
 
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Compute:
 
     device: torch.device
     dtype: torch.dtype = torch.float32
+    int8: bool = False  # the VLM's vision tower, the largest of them, goes lower still
 
     def autocast(self) -> torch.autocast:
         """Mixed precision, for networks whose weights stay in float32."""
@@ -27,8 +29,16 @@ def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
     chosen = _choose_device(device)
-    reduced = precision == "bfloat16" or (precision == "auto" and _has_bfloat16(chosen))
-    return Compute(chosen, torch.bfloat16 if reduced else torch.float32)
+    if precision == "int8" and not has_onednn(chosen):
+        raise UsageError("The precision int8 needs an x86 CPU as the device. Leave it out.")
+    reduced = precision == "bfloat16" or (precision != "float32" and _has_bfloat16(chosen))
+    return Compute(chosen, torch.bfloat16 if reduced else torch.float32, precision == "int8")
+
+
+def has_onednn(device: torch.device) -> bool:
+    """Whether oneDNN's kernels for weights packed in advance can be used."""
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
 def _choose_device(name: str) -> torch.device:

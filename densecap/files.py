@@ -31,18 +31,32 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_output(path: Path, inputs: Iterable[PathLike] = ()) -> None:
+    check_outputs([path], inputs)
+
+
+def check_outputs(paths: Iterable[Path], inputs: Iterable[PathLike]) -> None:
     """Refuse, before any work, an output file that cannot be written or that is an input."""
-    try:
-        if path.exists():
-            if not path.is_file():
+    taken = {_identity(Path(source)) for source in inputs} - {None}
+    for path in paths:
+        try:
+            if path.exists() and not path.is_file():
                 raise UsageError(f"{path} is a folder or a device. Name a file to write.")
-            if any(Path(source).exists() and path.samefile(source) for source in inputs):
+            if _identity(path) in taken:
                 raise UsageError(f"{path} is also an input. Choose another name for the output.")
-        folder = path.resolve().parent
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UsageError(_cannot_write(path, error)) from error
+            folder = path.resolve().parent
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise UsageError(_cannot_write(path, error)) from error
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name and link of one file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _cannot_write(path: Path, error: OSError) -> str:

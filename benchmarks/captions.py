@@ -1,0 +1,107 @@
+"""What the benchmarks of caption quality share: the clips, the blind baseline, the table's cells."""
+
+import hashlib
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+
+import densecap
+from benchmarks.common import need
+from densecap.captioners.describe import Describer
+from densecap.captioners.protocol import Captioner
+from densecap.captioners.tokenizers import as_sentence
+from densecap.devices import Compute
+from densecap.features import VideoLibrary
+from densecap.formats import read_annotations
+from densecap.registry import Loader
+from densecap.training.data import Clip, clips_of
+from densecap.training.evaluation import observe_clips
+
+METRICS = ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
+BLIND_CANDIDATES = 50
+
+
+def msrvtt(flags: Namespace, split: str) -> list[Clip]:
+    return _clips(flags, "msrvtt", "videodatainfo.json", split)
+
+
+def activitynet(flags: Namespace, half: str) -> list[Clip]:
+    """The events of every other video, by id: "tuning" begins with the first, "held out" not."""
+    clips = _clips(flags, "activitynet", "videos.json", None)
+    ids = sorted({clip.video.id for clip in clips})[half != "tuning" :: 2]
+    return [clip for clip in clips if clip.video.id in ids]
+
+
+def store_of(flags: Namespace, name: str) -> Path:
+    """The features of a data set, extracted the first time."""
+    densecap.extract(need(flags.data / name / "videos"), flags.work / name)
+    return flags.work / name
+
+
+def _clips(flags: Namespace, name: str, file: str, split: str | None) -> list[Clip]:
+    annotations = read_annotations(need(flags.data / name / file)).select(split)
+    library = VideoLibrary(flags.data / name / "videos", store_of(flags, name))
+    videos = sorted(annotations.videos.items())
+    return clips_of([(library.video(id), labels) for id, labels in videos], file)
+
+
+def remembering_loader(work: Path, compute: Compute) -> Loader:
+    """A loader whose VLM keeps on disk what it made of each frame, as that is most of the work."""
+    loader = Loader(compute)
+    network = loader.load("vlm").network
+    look, folder = network.look, work / "seen" / f"{compute.dtype}-{compute.int8}"
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def remembered(frame: np.ndarray):
+        path = folder / hashlib.sha256(frame.tobytes()).hexdigest()
+        if not path.exists():
+            safetensors.torch.save_file({"tokens": look(frame).contiguous()}, path)
+        return safetensors.torch.load_file(path)["tokens"].to(compute.device)
+
+    network.look = remembered
+    return loader
+
+
+def describe(captioner: Captioner, clips: Sequence[Clip], compute: Compute, **options) -> list[str]:
+    described = Describer(captioner, compute.device, **options)(observe_clips(captioner, clips))
+    return [sentence for sentence, _ in described]
+
+
+def blind_sentence(training: Sequence[Sequence[str]]) -> str:
+    """Of the commonest training sentences, the one with the best CIDEr on the training set."""
+    counts = Counter(as_sentence(text) for sentences in training for text in sentences)
+    reward, items = densecap.Reward("cider", training), np.arange(len(training))
+    candidates = [text for text, _ in counts.most_common(BLIND_CANDIDATES)]
+    return max(candidates, key=lambda text: reward([text] * len(items), items).mean())
+
+
+def by_number(values) -> dict:
+    return {str(number): value for number, value in enumerate(values)}
+
+
+def references(clips: Sequence[Clip]) -> dict[str, list[str]]:
+    return by_number(list(clip.sentences) for clip in clips)
+
+
+def cells(sentences: Sequence[str], clips: Sequence[Clip], metrics=METRICS) -> list[str]:
+    report = densecap.score(
+        by_number(sentences), references(clips), protocol="clips", intervals=True
+    )
+    return [
+        "{:.1f} ({:.1f}-{:.1f})".format(
+            *(100 * v for v in (report.scores[m], *report.intervals[m]))
+        )
+        for m in metrics
+    ]
+
+
+def difference(sentences, baseline, clips: Sequence[Clip], metric: str = "CIDEr") -> str:
+    """Paired, with its 95% interval."""
+    found = densecap.compare(
+        by_number(sentences), by_number(baseline), references(clips), protocol="clips"
+    ).differences[metric]
+    return f"{100 * found.value:+.1f} ({100 * found.low:+.1f} to {100 * found.high:+.1f})"

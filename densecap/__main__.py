@@ -1,0 +1,5 @@
+"""`python -m densecap`, which is how torchrun starts it."""
+
+from densecap.cli import main
+
+main()

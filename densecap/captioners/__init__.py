@@ -1,0 +1,1 @@
+"""Captioners: step functions from a stretch of video to next-token probabilities."""

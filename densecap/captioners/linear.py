@@ -1,0 +1,75 @@
+"""Faster stand-ins for the linear layers of a network that is no longer trained.
+
+They use the oneDNN kernels that PyTorch's own compiler emits on x86, without needing a compiler.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from densecap.devices import has_onednn
+
+
+def pack_linears(network: nn.Module, int8: bool = False) -> None:
+    """Replace every linear layer below `network`, where the processor gains from it."""
+    for name, child in network.named_children():
+        if type(child) is nn.Linear:
+            setattr(network, name, packed(child, int8))
+        else:
+            pack_linears(child, int8)
+
+
+def packed(linear: nn.Linear, int8: bool = False) -> nn.Module:
+    weight = linear.weight
+    if not has_onednn(weight.device):
+        return linear
+    if int8:
+        return Int8Linear(linear)
+    supported = weight.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return PackedLinear(linear) if supported else linear
+
+
+class PackedLinear(nn.Module):
+    """The weights are put in the kernel's order once, rather than at every call."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach())
+        self.bias = linear.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+
+
+class Int8Linear(nn.Module):
+    """Each row of the weights and of the input has its own scale, so an outlier spoils no other."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach().float()
+        # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
+        levels = 127 if torch.cpu._is_vnni_supported() else 63
+        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / levels
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        whole = (weight / self.scales[:, None]).round().to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(whole, None)
+        self.bias = linear.weight.new_zeros(1) if linear.bias is None else linear.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        step = x.abs().amax(dim=-1, keepdim=True).clamp(min=1e-12) / 126
+        whole = (x / step).round_().to(torch.int8)
+        product = torch.ops.onednn.qlinear_pointwise(
+            whole,
+            1.0,
+            0,
+            self.packed,
+            self.scales,
+            self.zeros,
+            None,
+            1.0,
+            0,
+            x.dtype,
+            "none",
+            [],
+            "",
+        )
+        return torch.addcmul(self.bias, product, step)

@@ -1,0 +1,75 @@
+"""The multi-layer LSTM decoder that ViT-LSTM and its ablation LSTM-LSTM share (Eqs. 7-14)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from densecap.captioners.protocol import Memory, State
+from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
+from densecap.captioners.vocabulary import Vocabulary
+from densecap.features import FeatureSpec
+from densecap.settings import require
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackedLstmSettings(ModelSettings):
+    width: int  # of the features after their projection
+    layers: int = 2
+    output_dropout: float = 0.0  # on the words and the last layer; the paper has none
+    init_range: float = 0.08
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, "width", "layers", least=1, most=2**14)
+        require(self, "output_dropout", "init_range", least=0, most=1)
+
+
+class StackedLstmCaptioner(TrainableCaptioner):
+    """The video reaches the words through the LSTM's state alone, so there is no memory."""
+
+    settings: StackedLstmSettings
+
+    def __init__(
+        self,
+        settings: StackedLstmSettings,
+        vocabulary: Vocabulary,
+        specs: Sequence[FeatureSpec],
+        video_slot: int = 0,
+    ) -> None:
+        super().__init__(settings, vocabulary, specs)
+        self.video_slot = video_slot
+        self.project = nn.Linear(self.feature_width, settings.width)
+        self.decoder = self.new_lstm(video_slot + settings.embedding)
+        self.dropout = nn.Dropout(settings.output_dropout)
+
+    def new_lstm(self, inputs: int) -> nn.LSTM:
+        """Dropout goes between layers only, never along time (Zaremba et al.)."""
+        layers, hidden = self.settings.layers, self.settings.hidden
+        dropout = self.settings.dropout if layers > 1 else 0
+        return nn.LSTM(inputs, hidden, layers, batch_first=True, dropout=dropout)
+
+    def initialize(self) -> None:
+        """Every weight uniform in a small range, as in the paper; layer norms keep 1 and 0."""
+        for module in self.modules():
+            if not isinstance(module, nn.LayerNorm):
+                for weight in module.parameters(recurse=False):
+                    nn.init.uniform_(weight, -self.settings.init_range, self.settings.init_range)
+
+    @staticmethod
+    def first_state(lstm: nn.LSTM, inputs: torch.Tensor) -> State:
+        """The state of `lstm` after `inputs`, as segments x 1 beam x layers x hidden."""
+        _, state = lstm(inputs)
+        return tuple(part.transpose(0, 1)[:, None] for part in state)
+
+    def decode(
+        self, tokens: torch.Tensor, memory: Memory, state: State
+    ) -> tuple[torch.Tensor, State]:
+        batch = tokens.shape[:2]
+        words = self.dropout(self.embed(tokens.flatten(0, 1)))
+        inputs = nn.functional.pad(words, (self.video_slot, 0))  # the video's slot is now idle
+        h, c = (part.flatten(0, 1).transpose(0, 1).contiguous() for part in state)
+        hidden, after = self.decoder(inputs, (h, c))
+        state = tuple(part.transpose(0, 1).unflatten(0, batch) for part in after)
+        return self.dropout(hidden.unflatten(0, batch)), state

@@ -1,0 +1,60 @@
+"""The command line: flags in, one API call, results out."""
+
+import logging
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from densecap.cli import learning, scoring, videos
+from densecap.console import log, printable, stderr
+from densecap.errors import DensecapError, UsageError
+from densecap.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (videos.caption, videos.propose, scoring.score, videos.extract, learning.fuse):
+    app.command()(command)
+app.add_typer(learning.train, name="train")
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find the events in a video and write a sentence for each."""
+    if version:
+        print(f"densecap {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        raise typer.Exit(2)
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = f"{record.levelname.capitalize()}: " if record.levelno >= logging.WARNING else ""
+        stderr.print(label + printable(record.getMessage()))
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    """Exits with 0, with 1 if any input failed, or with 2 for a wrong call."""
+    handler = _ToStderr()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        status = app(arguments, prog_name="densecap", standalone_mode=False)
+    except typer.TyperException as error:
+        log.error("%s See --help.", error.format_message())
+        status = 2
+    except DensecapError as error:
+        log.error("%s", error)
+        status = 2 if isinstance(error, UsageError) else 1
+    finally:
+        log.removeHandler(handler)
+    sys.exit(status or 0)

@@ -1,0 +1,120 @@
+"""The commands that read videos: caption, propose and extract."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+import densecap
+from densecap import distributed
+from densecap.cli import flags
+from densecap.cli.flags import Many, flag, given, numbers
+from densecap.console import log
+
+Proposer = Annotated[
+    str | None,
+    flag("--proposer", "NAME|FILE", "changepoint, three-stage, uniform or a model file."),
+]
+Overlap = Annotated[bool, flag("--overlap", None, "Allow events inside events.")]
+MinLength = Annotated[float | None, flag("--min-length", "SECONDS", "The shortest event.")]
+MaxEvents = Annotated[int | None, flag("--max-events", "N", "The most events in one video.")]
+Only = Annotated[str | None, flag("--only", "ANNOTATIONS", "Do just the videos in this file.")]
+References = Annotated[
+    str | None, flag("--references", "FILE", "Show these labels too on the HTML page.")
+]
+
+
+def caption(
+    videos: flags.Videos = None,
+    output: Annotated[
+        Many, flag("--output -o", "OUT", ".json, .csv, .srt, .vtt or .html. Repeatable.")
+    ] = None,
+    captioners: flags.Captioners = None,
+    fusion: Annotated[str, flag("--fusion", "late|none", "none takes one captioner.")] = "late",
+    fusion_weights: Annotated[
+        str | None, flag("--fusion-weights", "W,W", "One for each captioner.")
+    ] = None,
+    prompt: flags.Prompt = None,
+    beam_size: Annotated[int | None, flag("--beam-size", "N", "1 is greedy decoding.")] = None,
+    min_score: Annotated[float, flag("--min-score", "X", "Drop events that score less.")] = 0.0,
+    merge: Annotated[
+        bool, flag("--merge/--no-merge", None, "Join neighbours that get the same sentence.")
+    ] = True,
+    proposer: Proposer = None,
+    segments: Annotated[
+        str | None, flag("--segments", "FILE", "Caption this file's segments, as they are.")
+    ] = None,
+    overlap: Overlap = False,
+    min_length: MinLength = None,
+    max_events: MaxEvents = None,
+    references: References = None,
+    features: flags.Features = None,
+    only: Only = None,
+    split: flags.Split = None,
+    skip_missing: flags.SkipMissing = False,
+    backbones: flags.Backbones = None,
+    fps: flags.Fps = None,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Find the events in videos and write a sentence for each. Sound is ignored."""
+    options = given(locals() | {"fusion_weights": numbers(fusion_weights)})
+    _report(densecap.caption(**options), table=not output)
+
+
+def propose(
+    videos: flags.Videos = None,
+    output: Annotated[Many, flag("--output -o", "OUT", ".json, .csv or .html. Repeatable.")] = None,
+    proposer: Proposer = None,
+    top: Annotated[int | None, flag("--top", "N", "List the N best candidates instead.")] = None,
+    overlap: Overlap = False,
+    min_length: MinLength = None,
+    max_events: MaxEvents = None,
+    references: References = None,
+    features: flags.Features = None,
+    only: Only = None,
+    split: flags.Split = None,
+    skip_missing: flags.SkipMissing = False,
+    backbones: flags.Backbones = None,
+    fps: flags.Fps = None,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Find the events that `caption` would describe."""
+    _report(densecap.propose(**given(locals())), table=not output)
+
+
+def extract(
+    videos: Annotated[
+        list[str], typer.Argument(metavar="VIDEO...", help="Video files, or folders of them.")
+    ],
+    output: Annotated[str, flag("--output -o", "STORE", "The folder to write.")],
+    backbones: flags.Backbones = None,
+    streams: Annotated[Many, flag("--stream", "NAME", "Only this stream. Repeatable.")] = None,
+    fps: flags.Fps = None,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Compute features once, for training or for many runs."""
+    _fail_for(densecap.extract(**given(locals())).failures)
+
+
+def _report(results: Any, table: bool) -> None:
+    from densecap.formats import VideoResult, print_results
+
+    if table and results and distributed.rank() == 0:
+        print_results(
+            [VideoResult(id, results.durations[id], tuple(results[id])) for id in results]
+        )
+    _fail_for(results.failures)
+
+
+def _fail_for(failures: Mapping[str, str]) -> None:
+    if distributed.rank() == 0:
+        if len(failures) > 1:
+            log.info("%d videos failed:", len(failures))
+        for message in failures.values():
+            log.error("%s", message)
+    distributed.gather(None)  # torchrun ends every process as soon as one exits with an error
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,94 @@
+"""At each step, the members' next-token probabilities are averaged, and all read the same token."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from densecap.captioners.protocol import Captioner, Memory, State
+from densecap.errors import UsageError
+from densecap.events import Segment
+from densecap.features import Video
+from densecap.fusion.alignment import align, union_of
+from densecap.modelfile import ModelFile, with_prefix
+
+
+class LateFusion:
+    """`names` are for messages. A member without weight is left out, and costs nothing.
+
+    With a `gate`, the others may choose only among tokens that the first member finds at least
+    that share as likely as its favourite; what they would give to the rest is dropped.
+    """
+
+    architecture = "late-fusion"
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        members: Sequence[Captioner],
+        weights: Sequence[float],
+        device: torch.device,
+        gate: float = 0.0,
+    ) -> None:
+        check_weights(weights, len(members))
+        kept = [index for index, weight in enumerate(weights) if weight > 0]
+        self.names = [names[index] for index in kept]
+        self.members = [members[index] for index in kept]
+        self.weights = [weights[index] / sum(weights) for index in kept]
+        self.gate = gate if weights[0] > 0 else 0.0
+        self.vocabulary = union_of(self.names, [member.vocabulary for member in self.members])
+        self.alignments = [align(m.vocabulary, self.vocabulary, device) for m in self.members]
+        self.specs = tuple(dict.fromkeys(spec for m in self.members for spec in m.specs))
+        self.needs_frames = any(member.needs_frames for member in self.members)
+        self.max_tokens = max(member.max_tokens for member in self.members)
+        self.beam_size = max(member.beam_size for member in self.members)
+
+    def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Any]:
+        return list(zip(*(member.observe(video, segments) for member in self.members), strict=True))
+
+    def start(self, observations: Sequence[Any]) -> tuple[Memory, State]:
+        shares = zip(self.members, zip(*observations, strict=True), strict=True)
+        memory, state = zip(*(member.start(seen) for member, seen in shares), strict=True)
+        return memory, state
+
+    def step(
+        self, tokens: torch.Tensor, memory: Memory, state: State
+    ) -> tuple[torch.Tensor, State]:
+        mixture = torch.zeros(*tokens.shape, len(self.vocabulary), device=tokens.device)
+        states, plausible = [], None
+        for index, (member, alignment) in enumerate(
+            zip(self.members, self.alignments, strict=True)
+        ):
+            own, after = member.step(alignment.from_union[tokens], memory[index], state[index])
+            states.append(after)
+            share = own.exp().mul_(self.weights[index])
+            if index == 0:  # the union begins with this member's tokens
+                mixture[..., : share.shape[2]] = share
+                if self.gate:
+                    plausible = mixture >= self.gate * mixture.amax(dim=2, keepdim=True)
+                continue
+            if plausible is not None:
+                share *= plausible[..., alignment.to_union]
+            mixture.index_add_(2, alignment.to_union, share)
+        if self.gate:
+            mixture /= mixture.sum(dim=2, keepdim=True)
+        return mixture.log_(), tuple(states)
+
+    def to_file(self) -> ModelFile:
+        files = [member.to_file() for member in self.members]
+        members = [
+            {"name": name, "weight": weight, "architecture": f.architecture, "details": f.details}
+            for name, weight, f in zip(self.names, self.weights, files, strict=True)
+        ]
+        tensors: dict[str, torch.Tensor] = {}
+        for index, file in enumerate(files):
+            tensors |= with_prefix(str(index), file.tensors)
+        return ModelFile(self.architecture, {"members": members, "gate": self.gate}, tensors)
+
+
+def check_weights(weights: Sequence[float], count: int) -> None:
+    if len(weights) != count:
+        raise UsageError(f"Give one fusion weight for each captioner: {count}, not {len(weights)}.")
+    if min(weights) < 0 or not 0 < sum(weights) < math.inf:
+        raise UsageError("Fusion weights must be finite, none negative, and one above zero.")

@@ -1,0 +1,108 @@
+"""Which videos a run does, and what is known of each beforehand."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from densecap.console import log, some_of
+from densecap.errors import UsageError
+from densecap.events import Event, Segment
+from densecap.features import VideoLibrary
+from densecap.files import PathLike
+from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoLabels, read_annotations
+from densecap.training.data import repaired
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str  # as the output spells it: like the annotations, if there are any
+    video_id: str
+    duration: float | None = None
+    segments: tuple[Segment, ...] | None = None  # None leaves them to the proposer
+    whole: bool = False  # the one segment is the whole video
+    references: tuple[Event, ...] = ()
+    fault: str | None = None  # why it cannot be done
+
+
+def plan(
+    library: VideoLibrary,
+    videos: list[PathLike],
+    segments: AnnotationSource | None,
+    only: AnnotationSource | None,
+    split: str | None,
+    references: AnnotationSource | None,
+    skip_missing: bool,
+) -> list[Job]:
+    jobs = [Job(id, id) for id in library.ids]
+    given = [read_annotations(source) for source in (only, segments) if source is not None]
+    if split is not None:
+        if not given:
+            raise UsageError("--split chooses from a file. Give one with --only or --segments.")
+        divided = [file for file in given if file.splits] or given
+        given = [file.select(split) if file in divided else file for file in given]
+    if given:
+        jobs = _listed_in(given, jobs, videos, skip_missing)
+    if segments is not None:
+        timed = any(labels.events for labels in given[-1].videos.values())
+        found = _labels_of(jobs, repaired(given[-1]))
+        jobs = [_with_segments(job, found.get(job.id), timed) for job in jobs]
+    if references is not None:
+        found = _labels_of(jobs, read_annotations(references))
+        if not found:
+            log.warning("The references are of other videos, so none are shown.")
+        jobs = [replace(j, references=found.get(j.id, VideoLabels()).events) for j in jobs]
+    return jobs
+
+
+def _listed_in(
+    files: list[Annotations],
+    jobs: list[Job],
+    videos: list[PathLike],
+    skip_missing: bool,
+) -> list[Job]:
+    """The videos at hand that the files list. One asked for and not found is a failure."""
+    leading, index = files[0], IdIndex(job.id for job in jobs)
+    if leading.anonymous:
+        if len(jobs) != 1:
+            raise UsageError(f"{leading.source} names no video. Use it with a single video.")
+        leading = replace(leading, videos={jobs[0].id: next(iter(leading.videos.values()))})
+    wanted = [Job(id, index.find(id) or "", v.duration) for id, v in leading.videos.items()]
+    for file in files[1:]:
+        found = _labels_of(wanted, file)
+        wanted = [
+            replace(job, duration=job.duration or found[job.id].duration)
+            for job in wanted
+            if job.id in found
+        ]
+    chosen, missing = [j for j in wanted if j.video_id], [j.id for j in wanted if not j.video_id]
+    if not chosen:
+        raise UsageError(
+            f"None of the videos ({some_of([job.id for job in jobs])}) is in {files[-1].source}, "
+            f"which lists {some_of(list(files[-1].videos)) or 'none'}. Check the names."
+        )
+    named = [Path(video) for video in videos if not Path(video).is_dir()]
+    if missing and not videos and not skip_missing:
+        fault = f"in {leading.source}, but not among the features. --skip-missing leaves it out."
+        chosen += [Job(id, id, fault=f"{id} is {fault}") for id in missing]
+    elif missing and (not videos or len(named) < len(videos)):
+        log.warning("Skipping %d missing videos: %s", len(missing), some_of(missing))
+    unlisted = {index.find(path.stem) for path in named} - {job.video_id for job in chosen}
+    chosen += [
+        replace(job, fault=f"{job.id} is not in {files[-1].source}. Check its name.")
+        for job in jobs
+        if job.id in unlisted
+    ]
+    return chosen
+
+
+def _labels_of(jobs: list[Job], annotations: Annotations) -> dict[str, VideoLabels]:
+    if annotations.anonymous and len(jobs) == 1:
+        return {jobs[0].id: next(iter(annotations.videos.values()))}
+    index = IdIndex(annotations.videos)
+    return {job.id: annotations.videos[id] for job in jobs if (id := index.find(job.id))}
+
+
+def _with_segments(job: Job, labels: VideoLabels | None, timed: bool) -> Job:
+    if labels is None:
+        return job
+    whole = not labels.events and (bool(labels.descriptions) or not timed)
+    return replace(job, segments=tuple(Segment(e.start, e.end) for e in labels.events), whole=whole)

@@ -1,0 +1,80 @@
+"""The labelled videos that `train` and `fuse` learn from."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from densecap.console import log, some_of
+from densecap.devices import Compute
+from densecap.errors import InputError, UsageError
+from densecap.features import FeatureSpec, Video, VideoLibrary
+from densecap.formats import Annotations
+from densecap.pipeline.arguments import Paths, listed
+from densecap.training.data import Labelled, repaired
+
+ABSENT = "Add them to the videos or the features given, under the same names."
+
+
+class Sources:
+    """Features that must come from video files are extracted once, into `OUTPUT.features`."""
+
+    def __init__(
+        self,
+        videos: Paths,
+        features: Paths,
+        output: Path,
+        backbones: str | Sequence[str],
+        compute: Compute,
+        fps: float | None,
+        skip_missing: bool,
+    ) -> None:
+        if not listed(videos) and not listed(features):
+            raise UsageError("Name the videos with --videos, or their features with --features.")
+        self.library = VideoLibrary(
+            listed(videos), listed(features), backbones=listed(backbones), compute=compute, fps=fps
+        )
+        self.has_files = bool(listed(videos))
+        self.store, self.skip_missing = Path(f"{output}.features"), skip_missing
+
+    def labelled(self, annotations: Annotations, specs: Sequence[FeatureSpec]) -> list[Labelled]:
+        """Each usable video of `annotations` with its labels, in the order of their ids."""
+        labels = dict(sorted(repaired(annotations).videos.items()))
+        if annotations.anonymous and len(self.library.ids) == 1:
+            labels = {self.library.ids[0]: next(iter(labels.values()))}
+        found, faults = [], {}
+        self._refuse(annotations, {id: ABSENT for id in labels if id not in self.library})
+        self._extract(list(labels), specs)
+        for id, of_video in labels.items():
+            try:
+                video = self.library.video(id, of_video.duration)
+                self._check(video, specs)
+                found.append((video, of_video))
+            except InputError as fault:
+                faults[id] = str(fault)
+        self._refuse(annotations, faults)
+        if faults:
+            log.warning("Skipping %d videos: %s", len(faults), some_of(list(faults)))
+        return found
+
+    def _extract(self, ids: Sequence[str], specs: Sequence[FeatureSpec]) -> None:
+        """A file that fails here fails again, and is reported, when it is checked."""
+        if self.has_files and specs:
+            videos = (self.library.video(id) for id in ids if id in self.library)
+            needed = [video.id for video in videos if not all(map(video.is_stored, specs))]
+            if needed:
+                self.library.cache(needed, specs, self.store)
+
+    def _check(self, video: Video, specs: Sequence[FeatureSpec]) -> None:
+        video.prepare(specs)
+        if self.skip_missing:  # NaN shows only when the rows are read, which takes longer
+            for spec in specs:
+                video.features(spec)
+
+    def _refuse(self, annotations: Annotations, faults: Mapping[str, str]) -> None:
+        some_left = len(faults) < len(annotations.videos)
+        if faults and not (self.skip_missing and some_left):
+            raise InputError(
+                f"{len(faults)} of the {len(annotations.videos)} videos in {annotations.source} "
+                f"cannot be used ({some_of(list(faults))}). {next(iter(faults.values()))}"
+                + " Or go on without them, with --skip-missing."
+                * some_left
+            )

@@ -1,0 +1,170 @@
+"""Teaching a captioner: by cross-entropy, and by self-critical policy gradient."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from densecap.captioners.describe import Describer
+from densecap.captioners.protocol import Memory, State, widen
+from densecap.captioners.search import beam_search, sample
+from densecap.captioners.sentences import is_broken
+from densecap.captioners.trainable import PADDING, TrainableCaptioner
+from densecap.captioners.vocabulary import END, UNKNOWN
+from densecap.errors import unknown
+from densecap.scoring import Reward
+from densecap.settings import require
+from densecap.training.data import Clip
+from densecap.training.evaluation import METRICS, caption_scores, observe_clips
+from densecap.training.task import Losses, Task
+
+
+@dataclass(frozen=True)
+class CaptionSettings:
+    min_count: int = 1  # rarer tokens are left out of the vocabulary
+    sentences: int = 1  # of one clip in one example; they share the work of reading the clip
+    word_dropout: float = 0.0  # how often a word is read as unknown, as happens in fusion
+    smoothing: float = 0.0
+    metric: str = "cider"  # picks the best epoch
+    gamma: float = 1.0  # Eq. 18: the reward's share of the loss
+    samples: int = 1  # sentences drawn for each clip, with a reward
+
+    def __post_init__(self) -> None:
+        require(self, "min_count", "sentences", "samples", least=1, most=1000)
+        require(self, "word_dropout", "smoothing", "gamma", least=0, most=1)
+        if self.metric not in METRICS:
+            raise unknown("metric", self.metric, METRICS)
+
+
+@dataclass(frozen=True)
+class Batch:
+    clips: list[int]
+    observations: list[np.ndarray]
+    targets: Tensor  # clips x sentences x length, with END and then PADDING
+
+
+class CrossEntropyTask(Task):
+    def __init__(
+        self,
+        model: TrainableCaptioner,
+        settings: CaptionSettings,
+        training: Sequence[Clip],
+        validation: Sequence[Clip],
+    ) -> None:
+        super().__init__()
+        self.model, self.settings, self.metric = model, settings, METRICS[settings.metric]
+        self.clips, self.validation = training, validation
+        self.examples = self._examples()
+
+    def _examples(self) -> list[tuple[int, int]]:
+        """(clip, first sentence) pairs that cover every sentence once."""
+        return [
+            (number, first)
+            for number, clip in enumerate(self.clips)
+            for first in range(0, len(clip.sentences), self.settings.sentences)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def batch(self, indices: Sequence[int], epoch: int) -> Batch:
+        numbers, groups = [], []
+        for number, first in (self.examples[index] for index in indices):
+            sentences = self.clips[number].sentences
+            order = np.random.default_rng([epoch, number]).permutation(len(sentences))
+            groups.append(
+                [self._encode(sentences[i]) for i in order[first:][: self.settings.sentences]]
+            )
+            numbers.append(number)
+        longest = max(len(tokens) for group in groups for tokens in group)
+        targets = np.full((len(groups), max(map(len, groups)), longest), PADDING)
+        for row, group in enumerate(groups):
+            for column, tokens in enumerate(group):
+                targets[row, column, : len(tokens)] = tokens
+        observations = observe_clips(self.model, [self.clips[number] for number in numbers])
+        return Batch(numbers, observations, torch.from_numpy(targets))
+
+    def _encode(self, sentence: str) -> list[int]:
+        # A sentence that is too long loses its END too: the model must not learn to stop there.
+        return [*self.model.vocabulary.encode(sentence), END][: self.model.max_tokens + 1]
+
+    def forward(self, batch: Batch) -> Losses:
+        return {"cross_entropy": self.cross_entropy(batch, *self.model.start(batch.observations))}
+
+    def cross_entropy(self, batch: Batch, memory: Memory, state: State) -> tuple[Tensor, float]:
+        targets = batch.targets.to(self.model.embed.weight.device)
+        dropped = torch.rand(targets.shape, device=targets.device) < self.settings.word_dropout
+        logits, wanted = self.model(targets, memory, state, targets.masked_fill(dropped, UNKNOWN))
+        loss = nn.functional.cross_entropy(
+            logits, wanted, reduction="sum", label_smoothing=self.settings.smoothing
+        )
+        return loss, len(wanted)
+
+    def validate(self) -> dict[str, float]:
+        describe = Describer(self.model, self.model.embed.weight.device)
+        sentences = []
+        for first in range(0, len(self.validation), describe.batch_size):
+            clips = self.validation[first : first + describe.batch_size]
+            sentences += [sentence for sentence, _ in describe(observe_clips(self.model, clips))]
+        return caption_scores(sentences, self.validation)
+
+
+class SelfCriticalTask(CrossEntropyTask):
+    """A drawn sentence is made likelier by as much as it beats the model's own greedy one."""
+
+    def __init__(
+        self,
+        model: TrainableCaptioner,
+        settings: CaptionSettings,
+        training: Sequence[Clip],
+        validation: Sequence[Clip],
+        reward: str,
+    ) -> None:
+        super().__init__(model, settings, training, validation)
+        self.reward = Reward(reward, [clip.sentences for clip in training], mark_ends=True)
+
+    def _examples(self) -> list[tuple[int, int]]:
+        """Each clip once: its reward already takes in all its sentences."""
+        return [(number, 0) for number in range(len(self.clips))]
+
+    def forward(self, batch: Batch) -> Losses:
+        model, gamma = self.model, self.settings.gamma
+        greedy = self._greedy(batch)
+        memory, state = model.start(batch.observations)
+        drawn, log_probabilities = sample(model, memory, widen(state, self.settings.samples))
+        tokens = [
+            [baseline, *others] for baseline, others in zip(greedy, drawn.tolist(), strict=True)
+        ]
+        rewards = self.rewards(tokens, batch.clips).to(log_probabilities)
+        advantages = rewards[:, 1:] - rewards[:, :1]
+        lengths = ((drawn != END).sum(dim=2) + 1).clamp(max=drawn.shape[2])
+        policy = -(advantages * log_probabilities.sum(dim=2)).sum()  # Eq. 16
+        losses: Losses = {"reward": (gamma * policy, lengths.sum())}
+        if gamma < 1:  # Eq. 18
+            loss, count = self.cross_entropy(batch, memory, state)
+            losses["cross_entropy"] = ((1 - gamma) * loss, count)
+        return losses
+
+    @torch.no_grad()
+    def _greedy(self, batch: Batch) -> list[list[int]]:
+        training = self.model.training
+        self.model.eval()
+        found = beam_search(self.model, *self.model.start(batch.observations), beam_size=1)
+        self.model.train(training)
+        # Autocast has cached casts of the weights that carry no gradient.
+        torch.clear_autocast_cache()
+        return [[*best.tokens, *[END] * best.finished] for best in found]
+
+    def rewards(self, tokens: list[list[list[int]]], clips: Sequence[int]) -> Tensor:
+        """For clips x sentences of tokens. A broken sentence earns nothing.
+
+        Otherwise CIDEr would teach "a man is talking about a", for its matching n-grams.
+        """
+        flat = [sentence for of_clip in tokens for sentence in of_clip]
+        decode = self.model.vocabulary.decode
+        texts = [decode(s[: s.index(END)]) if END in s and UNKNOWN not in s else "" for s in flat]
+        earned = self.reward(texts, np.repeat(clips, len(tokens[0])))
+        sound = np.array([not is_broken(text) for text in texts])
+        return torch.from_numpy(earned * sound).view(len(tokens), -1)

@@ -1,0 +1,95 @@
+"""Annotations as training needs them: repaired, divided, and cut into clips."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from densecap.console import log, some_of
+from densecap.errors import UsageError
+from densecap.events import Segment
+from densecap.features import Video
+from densecap.formats import Annotations, VideoLabels
+
+HELD_OUT_SHARE = 0.15
+
+Labelled = tuple[Video, VideoLabels]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A segment of a video, and every sentence written about it."""
+
+    video: Video
+    segment: Segment
+    sentences: tuple[str, ...]
+
+
+def usual_split(annotations: Annotations, asked: str | None, usual: str) -> Annotations:
+    """The split asked for, or else the usual one of a file that has splits: never `test`."""
+    if asked is None and annotations.splits:
+        # A file of one split, named for this purpose, means that split.
+        alone = len(annotations.splits) == 1 and not annotations.has_split("test")
+        asked = None if alone else usual
+    return annotations.select(asked)
+
+
+def hold_out(labelled: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+    """Set some videos aside for validation; the same ones whatever the order or the seed."""
+    if len(labelled) == 1:
+        log.warning("With one video, validation reuses it. Label more, or give --validation.")
+        return list(labelled), list(labelled)
+    shuffled = sorted(
+        labelled, key=lambda pair: hashlib.sha256(ascii(pair[0].id).encode()).digest()
+    )
+    # CIDEr needs two items to tell rare words from common ones.
+    count = min(max(2, round(HELD_OUT_SHARE * len(shuffled))), len(shuffled) // 2)
+    log.info("Holding out %d of %d videos for validation", count, len(shuffled))
+    return shuffled[count:], shuffled[:count]
+
+
+def repaired(annotations: Annotations) -> Annotations:
+    """With the ends of backward segments swapped, as published data sets have a few."""
+    backward = [
+        f"{id} event {number}"
+        for id, labels in annotations.videos.items()
+        for number, event in enumerate(labels.events, 1)
+        if event.end < event.start
+    ]
+    if not backward:
+        return annotations
+    log.warning(
+        "%s: swapped the ends of %d backward segments: %s",
+        *(annotations.source, len(backward), some_of(backward)),
+    )
+    videos = {
+        id: replace(
+            labels,
+            events=tuple(
+                replace(e, start=min(e.start, e.end), end=max(e.start, e.end))
+                for e in labels.events
+            ),
+        )
+        for id, labels in annotations.videos.items()
+    }
+    return replace(annotations, videos=videos)
+
+
+def clips_of(labelled: Sequence[Labelled], source: str) -> list[Clip]:
+    """A clip for each distinct segment; sentences without times describe the whole video."""
+    clips, empty = [], []
+    for video, labels in labelled:
+        said = [(Segment(e.start, e.end), e.sentence) for e in labels.events]
+        if labels.descriptions:
+            said += [(Segment(0, video.duration), sentence) for sentence in labels.descriptions]
+        by_segment: dict[Segment, list[str]] = {}
+        for number, (segment, sentence) in enumerate(said, 1):
+            if any(map(str.isalnum, sentence)):
+                by_segment.setdefault(segment, []).append(sentence)
+            else:
+                empty.append(f"{video.id} caption {number}")
+        clips += [Clip(video, segment, tuple(texts)) for segment, texts in by_segment.items()]
+    if not clips:
+        raise UsageError(f"{source} holds no sentences for these videos. Name a file of captions.")
+    if empty:
+        log.warning("%s: skipping %d empty captions: %s", source, len(empty), some_of(empty))
+    return clips

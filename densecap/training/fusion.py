@@ -1,0 +1,83 @@
+"""Tuning the weights of late fusion on validation data."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any
+
+import torch
+
+from densecap.captioners.describe import Describer
+from densecap.captioners.protocol import Captioner
+from densecap.console import progress
+from densecap.fusion import LateFusion
+from densecap.training.data import Clip
+from densecap.training.evaluation import caption_scores, observe_clips
+
+MOST_TRIALS = 21
+FINEST_STEPS = 10
+CLIPS_AT_ONCE = 128
+
+Weights = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class FusionReport:
+    """Scores are fractions, on the clips that the weights were tuned on."""
+
+    metric: str
+    weights: dict[str, float]
+    score: float
+    members: dict[str, float]  # each one alone
+    default: float | None  # None where the default captioner cannot read these videos
+    clips: int
+
+
+def tune(
+    members: Mapping[str, Captioner],
+    default: Captioner | None,
+    clips: Sequence[Clip],
+    metric: str,
+    device: torch.device,
+) -> tuple[LateFusion, FusionReport]:
+    """Try a grid of weights. Each member observes each clip once, whatever the number of trials."""
+    names, captioners = list(members), list(members.values())
+    trials = {w: LateFusion(names, captioners, w, device) for w in weight_grid(len(members))}
+    sentences: dict[Weights | None, list[str]] = {weights: [] for weights in (*trials, None)}
+    with progress("Trying weights", len(clips) * len(trials)) as advance:
+        for first in range(0, len(clips), CLIPS_AT_ONCE):
+            batch = clips[first : first + CLIPS_AT_ONCE]
+            seen = [observe_clips(captioner, batch) for captioner in captioners]
+            for weights, fused in trials.items():
+                used = (
+                    of_member for of_member, weight in zip(seen, weights, strict=True) if weight
+                )
+                sentences[weights] += _sentences(fused, list(zip(*used, strict=True)), device)
+                advance(len(batch))
+            if default:
+                sentences[None] += _sentences(default, observe_clips(default, batch), device)
+
+    scores = {key: caption_scores(said, clips)[metric] for key, said in sentences.items() if said}
+    # Of equals, the one nearest to equal weights.
+    best = max(trials, key=lambda weights: (scores[weights], -max(weights)))
+    alone = {name: scores[tuple(float(other == name) for other in names)] for name in names}
+    weights_by_name = dict(zip(names, best, strict=True))
+    report = FusionReport(
+        metric, weights_by_name, scores[best], alone, scores.get(None), len(clips)
+    )
+    return trials[best], report
+
+
+def weight_grid(count: int) -> list[Weights]:
+    """Equal weights, each member alone, and the finest even grid that `MOST_TRIALS` allows."""
+    sizes = {steps: math.comb(steps + count - 1, steps) for steps in range(1, FINEST_STEPS + 1)}
+    steps = max((steps for steps, size in sizes.items() if size <= MOST_TRIALS), default=1)
+    shares = map(Counter, combinations_with_replacement(range(count), steps))
+    grid = [tuple(share[member] / steps for member in range(count)) for share in shares]
+    return list(dict.fromkeys([(1 / count,) * count, *grid]))
+
+
+def _sentences(captioner: Captioner, seen: Sequence[Any], device: torch.device) -> list[str]:
+    return [sentence for sentence, _ in Describer(captioner, device)(seen)]
