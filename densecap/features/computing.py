@@ -1,23 +1,24 @@
-"""Running networks over videos, while another thread decodes what they need next."""
+"""Running networks over videos: this thread decodes while others encode what it has given them."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
+import torch
 
 from densecap.errors import InputError
 from densecap.features.sampling import row_times, sample
 from densecap.features.spec import Features, FeatureSpec, Preprocessing
 from densecap.video import VideoFile
 
-T = TypeVar("T")
 Outcome = dict[FeatureSpec, Features] | InputError
+Submit = Callable[[Callable[[], None]], Future[None]]
 
-INPUTS_AHEAD = 32
+MAX_WORKERS = 16
+BATCHES_AHEAD = 3  # for each worker
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Encoder:
     steps: Preprocessing
     encode: Callable[[np.ndarray], np.ndarray]
     batch_size: int
+    on_cpu: bool
 
 
 @dataclass(frozen=True)
@@ -36,81 +38,111 @@ class Job:
 
 
 def compute_features(
-    jobs: list[Job], show: Callable[[VideoFile, float], None] = lambda file, share: None
+    jobs: Sequence[Job], show: Callable[[VideoFile, float], None] = lambda file, share: None
 ) -> Generator[Outcome, None, None]:
     """Each job's features, or why it failed. `show` hears what share of a file is done.
 
-    A batch never spans two videos, so a video's rows do not depend on its neighbours.
+    The next video begins while the last is still encoded, but a batch never spans two: a video's
+    rows do not depend on its neighbours.
     """
-    with closing(_ahead(_inputs(jobs))) as inputs:
+    unfinished: deque[list[_Table] | InputError] = deque()
+    on_cpu = all(encoder.on_cpu for job in jobs for encoder in job.encoders.values())
+    with _workers(torch.get_num_threads() if on_cpu else 1) as submit:
         for job in jobs:
-            tables: list[_Table] = []
-            taken = 0
-            while isinstance(item := next(inputs), tuple):
-                tables = tables or [_Table(job.file, *pair) for pair in job.encoders.items()]
-                tables[item[0]].add(item[1])
-                taken += 1
-                show(job.file, taken / sum(len(table.times) for table in tables))
-            if isinstance(item, InputError):
-                yield item
-            else:
-                yield {table.spec: table.finish() for table in tables}
+            try:
+                tables = [_Table(job.file, *pair, submit) for pair in job.encoders.items()]
+                for share in _feed(job.file, tables):
+                    show(job.file, share)
+                    while unfinished and _is_done(unfinished[0]):
+                        yield _outcome(unfinished.popleft())
+                unfinished.append(tables)
+            except InputError as error:
+                unfinished.append(InputError(str(error)))  # without the frames in its traceback
+        while unfinished:
+            yield _outcome(unfinished.popleft())
 
 
-def _inputs(
-    jobs: Iterable[Job],
-) -> Generator[tuple[int, np.ndarray] | InputError | Job, None, None]:
-    """Each job's inputs, and then the job itself, or its error."""
-    for job in jobs:
-        try:
-            yield from sample(job.file, [encoder.steps for encoder in job.encoders.values()])
-        except InputError as error:
-            yield error
-        else:
-            yield job
+def _feed(file: VideoFile, tables: list["_Table"]) -> Iterator[float]:
+    total = sum(len(table.features.times) for table in tables)
+    with closing(sample(file, [table.encoder.steps for table in tables])) as inputs:
+        for count, (index, pixels) in enumerate(inputs, 1):
+            tables[index].add(pixels)
+            yield count / total
+    for table in tables:
+        table.flush()
+    file.forget()
 
 
-def _ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
-    """`items`, made in another thread a little before they are asked for."""
-    with closing(items):
-        worker = ThreadPoolExecutor(1)
-        try:
-            coming = deque(worker.submit(next, items, None) for _ in range(INPUTS_AHEAD))
-            while (item := coming.popleft().result()) is not None:
-                coming.append(worker.submit(next, items, None))
-                yield item
-        finally:
-            worker.shutdown(cancel_futures=True)
+def _is_done(tables: "list[_Table] | InputError") -> bool:
+    return isinstance(tables, InputError) or all(
+        batch.done() for table in tables for batch in table.under_way
+    )
+
+
+def _outcome(tables: "list[_Table] | InputError") -> Outcome:
+    if isinstance(tables, InputError):
+        return tables
+    for table in tables:
+        for batch in table.under_way:
+            batch.result()
+    return {table.features.spec: table.features for table in tables}
+
+
+@contextmanager
+def _workers(threads: int) -> Iterator[Submit]:
+    """A core each beats all cores on one batch, which would keep waiting for the decoder's."""
+    count, before = min(threads, MAX_WORKERS), torch.get_num_threads()
+    queued: deque[Future[None]] = deque()
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count, so get that over with
+        torch.set_num_threads(threads // count)
+
+    def submit(work: Callable[[], None]) -> Future[None]:
+        if len(queued) >= BATCHES_AHEAD * count:
+            queued.popleft().result()
+        queued.append(pool.submit(work))
+        return queued[-1]
+
+    pool = ThreadPoolExecutor(count, initializer=take_share)
+    try:
+        yield submit
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)  # for threads that start later
 
 
 class _Table:
     """Fills one spec's rows, batch by batch. An input that repeats the last takes its row."""
 
-    def __init__(self, file: VideoFile, spec: FeatureSpec, encoder: Encoder) -> None:
-        self.spec = spec
-        self.times = row_times(file.duration, encoder.steps.rate)
-        self._encoder = encoder
-        self._rows = np.empty((len(self.times), spec.width), np.float32)
-        self._filled = 0
+    def __init__(
+        self, file: VideoFile, spec: FeatureSpec, encoder: Encoder, submit: Submit
+    ) -> None:
+        times = row_times(file.duration, encoder.steps.rate)
+        self.features = Features(np.empty((len(times), spec.width), np.float32), times, spec)
+        self.encoder = encoder
+        self.under_way: deque[Future[None]] = deque()
+        self._submit = submit
         self._waiting: list[np.ndarray] = []
-        self._repeats: list[int] = []
+        self._edges = [0]  # the rows between which each waiting input holds
 
     def add(self, pixels: np.ndarray) -> None:
         if self._waiting and np.array_equal(pixels, self._waiting[-1]):
-            self._repeats[-1] += 1
+            self._edges[-1] += 1
             return
-        if len(self._waiting) == self._encoder.batch_size:
-            self._encode()
+        if len(self._waiting) == self.encoder.batch_size:
+            self.flush()
         self._waiting.append(pixels)
-        self._repeats.append(1)
+        self._edges.append(self._edges[-1] + 1)
 
-    def finish(self) -> Features:
-        self._encode()
-        return Features(self._rows, self.times, self.spec)
+    def flush(self) -> None:
+        batch, edges = np.stack(self._waiting), self._edges
+        self._waiting, self._edges = [], edges[-1:]
 
-    def _encode(self) -> None:
-        encoded = self._encoder.encode(np.stack(self._waiting))
-        for row, repeats in zip(encoded, self._repeats, strict=True):
-            self._rows[self._filled : self._filled + repeats] = row
-            self._filled += repeats
-        self._waiting, self._repeats = [], []
+        def encode() -> None:
+            for index, row in enumerate(self.encoder.encode(batch)):
+                self.features.rows[edges[index] : edges[index + 1]] = row
+
+        while self.under_way and self.under_way[0].done():
+            self.under_way.popleft().result()
+        self.under_way.append(self._submit(encode))

@@ -76,4 +76,3 @@ def run_jobs(jobs: Mapping[str, Job]) -> Iterator[tuple[str, Outcome]]:
             for (id, job), outcome in zip(jobs.items(), outcomes, strict=True):
                 show(job.file, 1)
                 yield id, outcome
-                job.file.forget()

@@ -1,7 +1,7 @@
 """From the frames of a video, as they go by, to the inputs of networks."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +17,9 @@ def row_times(duration: float, rate: float) -> np.ndarray:
     return (np.arange(count) + 0.5) / rate if count > 0 else np.array([duration / 2])
 
 
-def sample(file: VideoFile, recipes: Sequence[Preprocessing]) -> Iterator[tuple[int, np.ndarray]]:
+def sample(
+    file: VideoFile, recipes: Sequence[Preprocessing]
+) -> Generator[tuple[int, np.ndarray], None, None]:
     """Every input of every recipe, with the recipe's index, in one pass over the file."""
     samplers = [_Sampler(recipe) for recipe in recipes]
     wanted = [sampler.moments(file.duration) for sampler in samplers]
@@ -34,6 +36,7 @@ class _Sampler:
         self._steps = steps
         self._pictures = steps.frames + (steps.flow is not None)
         self._taken: list[tuple[float, np.ndarray]] = []  # for the row under way
+        self._last: tuple[float, np.ndarray] | None = None
         self._scaler = VideoReformatter()
         self._flow = flow.estimator(steps.flow) if steps.flow else None
 
@@ -44,7 +47,9 @@ class _Sampler:
 
     def feed(self, frame: Frame) -> np.ndarray | None:
         """The input that `frame` completes, if any: uint8, (frames x) size x size x channels."""
-        self._taken.append((frame.start, self._picture(frame)))
+        if self._last is None or self._last[0] != frame.start:
+            self._last = frame.start, self._picture(frame)
+        self._taken.append(self._last)
         if len(self._taken) < self._pictures:
             return None
         taken, self._taken = self._taken, []

@@ -86,8 +86,12 @@ class Video:
 
     def has(self, spec: FeatureSpec) -> bool:
         """Whether these features are stored, or can be computed from the file."""
+        return self._can_compute(spec) or self.is_stored(spec)
+
+    def is_stored(self, spec: FeatureSpec) -> bool:
+        """Whether a store has a sound and current copy, so that nothing would be computed."""
         try:
-            self.check(spec)
+            self._require(spec)
         except InputError:
             return False
         return True
@@ -99,7 +103,9 @@ class Video:
 
     def prepare(self, specs: Iterable[FeatureSpec]) -> None:
         """Compute, in one pass over the file, those of `specs` that are not at hand."""
-        missing = [spec for spec in specs if not self._at_hand(spec)]
+        missing = [one for one in specs if one not in self._computed and not self.is_stored(one)]
+        for spec in missing:
+            self.check(spec)
         if missing and self._file:
             job = Job(self._file, {spec: self._sources.encoder(spec) for spec in missing})
             (outcome,) = compute_features([job])
@@ -137,22 +143,13 @@ class Video:
     def _require_file(self) -> VideoFile:
         if self._file is None:
             raise InputError(
-                f"Frames of {self.id} are needed, but only its features are here. Name the video file too."
+                f"Frames of {self.id} are needed, but only its features are here. Name the video "
+                "file too."
             )
         return self._file
 
     def _can_compute(self, spec: FeatureSpec) -> bool:
         return self._file is not None and spec.preprocessing is not None
-
-    def _at_hand(self, spec: FeatureSpec) -> bool:
-        if spec not in self._computed:
-            try:
-                self._require(spec)
-            except InputError:
-                if self._can_compute(spec):
-                    return False
-                raise
-        return True
 
     def _require(self, spec: FeatureSpec) -> _Timed:
         if spec in self._stored:

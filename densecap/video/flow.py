@@ -1,6 +1,7 @@
 """Optical flow between two grey pictures, and the forms in which networks take it."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,11 +18,16 @@ def estimator(method: str) -> Estimator:
     """A function from two pictures to each pixel's displacement (H x W x 2: right, down)."""
     if method == "dis":
         solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    elif hasattr(cv2, "optflow"):
-        solver = cv2.optflow.DualTVL1OpticalFlow.create()
-    else:
-        raise UsageError("TV-L1 flow needs an extra.")
-    return lambda before, after: solver.calc(before, after, None)
+        no_guess: Any = None
+        return lambda before, after: solver.calc(before, after, no_guess)
+    try:
+        from skimage.registration import optical_flow_tvl1
+    except ImportError as error:
+        raise UsageError(
+            "TV-L1 flow needs the extra tvl1 (pip install scikit-image). Or use the backbone "
+            "p3d-flow-dis, whose flow is not what the weights were trained on."
+        ) from error
+    return lambda before, after: np.dstack(optical_flow_tvl1(before, after)[::-1])
 
 
 def as_colours(flow: np.ndarray) -> np.ndarray:

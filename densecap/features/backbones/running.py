@@ -1,34 +1,32 @@
-"""Making a network fast on the device at hand, and feeding it."""
+"""Feeding a network on the device at hand."""
 
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 import torch
 from torch import nn
-from torch.fx.experimental.optimization import fuse
 
 from densecap.devices import Compute
+from densecap.features.backbones.fusing import tuned
 from densecap.features.computing import Encoder
 from densecap.features.spec import Preprocessing
 
-CPU_BATCH_PIXELS = 8 * 224 * 224
+CPU_BATCH_PIXELS = 4 * 224 * 224  # more would no longer fit in the processor's cache
 GPU_BATCH_PIXELS = 64 * 224 * 224
 
+_tuned = cache(tuned)
 
+
+@cache
 def encoder(network: nn.Module, steps: Preprocessing, compute: Compute) -> Encoder:
     mean, std = (torch.tensor(values, device=compute.device) for values in (steps.mean, steps.std))
+    ready = _tuned(network, compute)
 
     @torch.inference_mode()
     def encode(pixels: np.ndarray) -> np.ndarray:
         inputs = (torch.from_numpy(pixels).to(compute.device) - mean) / std
-        return (
-            _tuned(network, compute)(inputs.to(compute.dtype).movedim(-1, 1)).float().cpu().numpy()
-        )
+        return ready(inputs.to(compute.dtype).movedim(-1, 1)).float().cpu().numpy()
 
-    pixels = CPU_BATCH_PIXELS if compute.device.type == "cpu" else GPU_BATCH_PIXELS
-    return Encoder(steps, encode, max(1, pixels // (steps.frames * steps.size**2)))
-
-
-@lru_cache(maxsize=8)
-def _tuned(network: nn.Module, compute: Compute) -> nn.Module:
-    return fuse(network).to(compute.device, compute.dtype, memory_format=torch.channels_last)
+    on_cpu = compute.device.type == "cpu"
+    pixels = CPU_BATCH_PIXELS if on_cpu else GPU_BATCH_PIXELS
+    return Encoder(steps, encode, max(1, pixels // (steps.frames * steps.size**2)), on_cpu)
