@@ -100,7 +100,8 @@ def _in_one_spelling(references: Sequence[Annotations]) -> list[Videos]:
 
 def _respelt(file: Annotations, ids: Iterable[str]) -> Videos:
     """The file's videos, under the spelling that `ids` has for each."""
-    index, videos, changed = IdIndex(ids), {}, {}
+    index, videos = IdIndex(ids), {}
+    changed: dict[str, str] = {}
     for id, video in file.videos.items():
         found = index.find(id) or id
         if found in changed:

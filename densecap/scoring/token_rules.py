@@ -37,6 +37,7 @@ _TAG_ATTRIBUTE = rf"""{_TAG_NAME}(?: *= *(?:'[^']*'|"[^"]*"))?"""
 _TAG = rf"<(?:[!?][A-Za-z-][^>]*|{_TAG_NAME}(?: +{_TAG_ATTRIBUTE})* */?|/{_TAG_NAME}) *>"
 _URL_END = r"""[^\s"<>|.!?(){},-]"""
 _URL_PATH = rf"""(?:/[^\s"<>|()]+{_URL_END})?"""
+_EYE = "[-^x=~<>']"
 _MAIL_PART = r"""[^\s"<>|(){}.]+"""
 
 # These may also end a sentence, so they win over a word that runs on by one letter.
@@ -63,11 +64,18 @@ _SENTENCE_OPENER = _capitalised(
     "then there these they this we when while what yet you"
 )
 
+_SPLIT_WORDS = "cannot|gonna|wanna|gotta|gimme|lemme"
+# A short cut for most of any caption: a word that no rule changes, with a mark that all drop
+PLAIN_WORD = re.compile(
+    rf"(?!(?i:{_SPLIT_WORDS})|(?:[A-Za-z]|{_FINAL_ABBREVIATION}|{_TITLE}|{_BEFORE_NUMBER})\.)"
+    r"([A-Za-z]+)[,.]?(?:\s|\Z)"
+)
+
 RULES = [
     re.compile(pattern)
     for pattern in (
         r"(?i:c\+\+|[cf]#)",
-        r"(?i:(?=cannot|gonna|wanna|gotta|gimme|lemme)(?P<token>...)(?:not|..))",
+        rf"(?i:(?={_SPLIT_WORDS})(?P<token>...)(?:not|..))",
         r"(?i:(?P<token>'t)(?:is|was))",
         _TAG,
         r"&(?i:amp|quot|apos|lt|gt|nbsp|mdash|ndash|#\d+);",
@@ -111,7 +119,7 @@ RULES = [
         _COMPANY,
         # Smileys and runs of marks
         r"(?P<token>[<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]])[^A-Za-z0-9]",
-        r"[-^x=~<>']_[-^x=~<>']",
+        rf"{_EYE}_{_EYE}|\({_EYE}[_.]?{_EYE}\)",
         r"\.{3,}|-+|[?!]+|\*+|#+|@+|_+|<<|>>|''|[`‘’“”]{1,2}",
         r"(?P<token>')[A-Za-z]\S",
         _CLITIC,

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from densecap.scoring.token_rules import RULES
+from densecap.scoring.token_rules import PLAIN_WORD, RULES
 
 MAX_TOKEN_CHARACTERS = 500  # how far a rule looks ahead, so that time stays linear
 
@@ -21,8 +21,6 @@ _RENAMED = {
 _RESPELT = str.maketrans({"(": "-lrb-", ")": "-rrb-", " ": "\xa0", "\xad": None})
 _QUOTES = str.maketrans({"’": "'", "‘": "`", "“": "``", "”": "''"})
 _QUOTE_OR_CLITIC = re.compile("[`‘’“”]+|’(?:[msd]|re|ve|ll)|n[’‘]t")
-_SPLIT_WORDS = "cannot|gonna|wanna|gotta|gimme|lemme"
-_PLAIN_WORD = re.compile(rf"(?!(?i:{_SPLIT_WORDS}))([A-Za-z]+),?\s")
 _VISIBLE = re.compile(r"\S")
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1f\x85\u2028\u2029\ud800-\udfff]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -51,8 +49,11 @@ class Tokenizer(dict[str, str]):
         return scan(caption) if _NEEDS_CONTEXT in tokens else tokens
 
     def __missing__(self, word: str) -> str:
-        tokens = self[word] = _NEEDS_CONTEXT if _SEES_NEIGHBOUR.search(word) else scan(word)
-        return tokens
+        if plain := PLAIN_WORD.match(word):
+            tokens = plain[1].lower()
+        else:
+            tokens = _NEEDS_CONTEXT if _SEES_NEIGHBOUR.search(word) else scan(word)
+        return self.setdefault(word, tokens)
 
 
 def scan(caption: str) -> str:
@@ -65,7 +66,7 @@ def _raw_tokens(text: str) -> Iterator[str]:
     position = 0
     while visible := _VISIBLE.search(text, position):
         start = visible.start()
-        if plain := _PLAIN_WORD.match(text, start):
+        if plain := PLAIN_WORD.match(text, start):
             yield plain[1]
             position = plain.end()
             continue

@@ -1,6 +1,7 @@
 """The project's own metrics: statistics for each item, then one aggregation."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -33,9 +34,17 @@ class NativeEngine:
 
 
 def _statistics(items: Items, corpora: Ints) -> list[Floats]:
+    # METEOR begins with work in Python, during which the other metrics' kernels can run.
+    with ThreadPoolExecutor(1) as pool:
+        by_ngrams = pool.submit(_bleu_and_cider, items, corpora)
+        of_meteor, of_rouge = meteor.statistics(items), rouge.scores(items)
+        of_bleu, of_cider = by_ngrams.result()
+    return [of_bleu, of_meteor, np.column_stack([of_rouge, of_cider, np.ones(len(items))])]
+
+
+def _bleu_and_cider(items: Items, corpora: Ints) -> tuple[Floats, Floats]:
     bags = count_ngrams(items.sentences)
-    averaged = [rouge.scores(items), cider.scores(items, bags, corpora), np.ones(len(items))]
-    return [bleu.statistics(items, bags), meteor.statistics(items), np.column_stack(averaged)]
+    return bleu.statistics(items, bags), cider.scores(items, bags, corpora)
 
 
 def _scores(totals: Floats) -> Floats:

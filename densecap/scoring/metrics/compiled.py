@@ -5,11 +5,15 @@ A kernel calls only kernels of its own file, because numba's cache watches only 
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Result = TypeVar("Result")
+
+# In a kernel, `int` keeps a narrow type narrow, and a bare constant compiles its callee twice.
+int64 = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -49,7 +49,7 @@ def read_sentences(sentences: Sequence[str]) -> Words:
     lengths = np.diff(words.bounds)
     if lengths.max(initial=0) > MAX_WORDS:
         raise InputError(
-            f"The caption that begins '{sentences[lengths.argmax()][:40]}' has "
+            f"The caption that begins '{sentences[int(lengths.argmax())][:40]}' has "
             f"{lengths.max():,} words, over the limit of {MAX_WORDS:,}. Shorten or split it."
         )
     return words

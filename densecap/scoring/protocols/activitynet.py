@@ -48,11 +48,8 @@ def tally(lineup: Lineup, options: Options, engine: Engine | None) -> Tally:
         found = [_captions(*sides, pairs, tious, filler, engine)] if engine else []
         parts.append(np.hstack([*found, _detection(sides[0], sizes[batch], pairs, tious)]))
     values = np.concatenate(parts)  # videos x metrics x thresholds
-    if engine and max(len(p) * max(len(r), 1) for p, r in zip(predicted, pooled, strict=True)) == 1:
-        log.warning(
-            "CIDEr is 0 because no video has more than one pair of sentences: it weighs words by "
-            "how rare they are among a video's pairs. For whole clips, use --protocol clips."
-        )
+    if engine:
+        _explain_zero_cider(named(CAPTION_METRICS, values), predicted)
     rows = np.column_stack([values.reshape(len(values), -1), np.ones(len(values))])
     per_tiou = partial(_per_tiou, (*(CAPTION_METRICS if engine else ()), "Recall", "Precision"))
     settings = {"tious": tious, "max-proposals": limit}
@@ -64,6 +61,14 @@ def _first_events(lineup: Lineup, limit: int) -> Videos:
     if cut := [id for id, events in zip(lineup.ids, videos, strict=True) if len(events) > limit]:
         log.warning("Only the first %d events of %s are scored.", limit, some(cut))
     return [events[:limit] for events in videos]
+
+
+def _explain_zero_cider(scores: Scores, predicted: Videos) -> None:
+    if not scores["CIDEr"].any() and (scores["ROUGE_L"].any() or max(map(len, predicted)) == 1):
+        log.warning(
+            "CIDEr is 0 because it weighs a word by how few of a video's matched references have "
+            "it, so one sentence alone has no weight. For whole clips, use --protocol clips."
+        )
 
 
 def _captions(
@@ -78,19 +83,18 @@ def _captions(
         engine, predicted.sentences, referenced.sentences, [filler]
     )
     video, count = owners(predicted.bounds), len(predicted.counts)
-    hypotheses, references, sizes = [], [], []
-    for tiou in tious:
+    parts = []
+    for place, tiou in enumerate(tious):
         kept = pairs.tious >= tiou
         alone = np.flatnonzero(np.bincount(pairs.first[kept], minlength=len(own)) == 0)
         events = np.concatenate([pairs.first[kept], alone])
         against = np.concatenate([theirs[pairs.second[kept]], np.full(len(alone), of_filler)])
-        order = np.argsort(events, kind="stable")
-        hypotheses.append(own[events[order]])
-        references.append(against[order])
-        sizes.append(np.bincount(video[events], minlength=count))
-    items = Items.of_pairs(sentences, np.concatenate(hypotheses), np.concatenate(references))
-    scores = engine.score_corpora(items, bounds_of(np.concatenate(sizes)))
-    return scores.reshape(len(tious), count, -1).transpose(1, 2, 0)
+        parts.append((video[events] * len(tious) + place, own[events], against))
+    corpus, hypotheses, references = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(corpus, kind="stable")
+    items = Items.of_pairs(sentences, hypotheses[order], references[order])
+    corpora = bounds_of(np.bincount(corpus, minlength=count * len(tious)))
+    return engine.score_corpora(items, corpora).reshape(count, len(tious), -1).transpose(0, 2, 1)
 
 
 def _detection(predicted: Timeline, sizes: Ints, pairs: Overlaps, tious: Sequence[float]) -> Floats:

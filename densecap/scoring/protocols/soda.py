@@ -40,7 +40,7 @@ def tally(lineup: Lineup, options: Options, engine: Engine) -> Tally:
     parts = [_f_scores(told[run], stories[run], engine) for run in batches(costs, _PAIRS_AT_ONCE)]
     scores = np.concatenate(parts).reshape(-1, each)
     if way != "mean":
-        scores, counted = scores.max(axis=1, keepdims=True), counted.any(axis=1, keepdims=True)
+        scores, counted = scores.max(axis=1, keepdims=True), counted.max(axis=1, keepdims=True)
     if not options.missing_as_zero:
         counted &= np.array(lineup.present)[:, None]
     return Tally(np.hstack([scores, counted]), _scores, {"soda-references": way})

@@ -6,7 +6,7 @@ all three: each is counted in a unit that the ones after it cannot add up to.
 
 import numpy as np
 
-from densecap.scoring.metrics.compiled import kernel
+from densecap.scoring.metrics.compiled import int64, kernel
 from densecap.scoring.metrics.keys import Numbers
 from densecap.scoring.metrics.meteor.matching import END, EXACT, Candidates, Text
 from densecap.scoring.ragged import Ints
@@ -44,7 +44,7 @@ def _survey(pool: np.ndarray, first: Numbers, length: int, fixed: Numbers) -> in
     for j in range(len(first)):
         c = first[j]
         while c != END:
-            start = np.int64(pool[c].start)
+            start = int64(pool[c].start)
             for i in range(start, start + pool[c].length):
                 touching[i] += 1
             for k in range(j, j + pool[c].reference_length):
@@ -55,7 +55,7 @@ def _survey(pool: np.ndarray, first: Numbers, length: int, fixed: Numbers) -> in
         c = first[j]
         fixed[j] = c != END
         if c != END:
-            start = np.int64(pool[c].start)
+            start = int64(pool[c].start)
             for i in range(start, start + pool[c].length):
                 fixed[j] &= touching[i] == 1
             for k in range(j, j + pool[c].reference_length):
@@ -93,25 +93,25 @@ def _search(pool: np.ndarray, first: Numbers, length: int, chosen: Numbers) -> b
     paths, parents = np.zeros((BEAM, width), np.int64), np.empty((BEAM, width), np.int64)
     costs, parent_costs = np.zeros(BEAM, np.int64), np.empty(BEAM, np.int64)
     history = np.empty((len(first), BEAM), np.int64)
-    paths[0, _OPEN], size = _NONE, np.int64(1)
+    paths[0, _OPEN], size = _NONE, int64(1)
     for j in range(len(first)):
         paths, parents, costs, parent_costs = parents, paths, parent_costs, costs
-        moves, count, size = history[j], size, np.int64(0)
+        moves, count, size = history[j], size, int64(0)
         for parent in range(count):
             cost, end = parent_costs[parent], parents[parent, _OPEN]
             if parents[parent, _COVERED] > j:
                 size = _offer(costs, moves, size, cost, parent)
                 continue
-            c = np.int64(first[j])
+            c = int64(first[j])
             while c != END:
                 match = pool[c]
-                start, taken = np.int64(match.start), 0
+                start, taken = int64(match.start), 0
                 for i in range(start, start + match.length):
                     taken |= parents[parent, _TAKEN + (i >> 6)] >> (i & 63) & 1
                 if not taken:
                     # Java truncates half a point a word, so a one-word inexact match gains 0.
                     points = (match.length >> 1) + (match.reference_length >> 1)
-                    step = -gain * (2 if match.matcher == EXACT else np.int64(points))
+                    step = -gain * (2 if match.matcher == EXACT else int64(points))
                     step += chunk * (end != _NONE and end != start) + fixed[j] * abs(start - j)
                     size = _offer(costs, moves, size, cost + step, (c + 1) << 6 | parent)
                     cost += abs(start - j)  # Java charges the parent, after copying it
@@ -123,7 +123,7 @@ def _search(pool: np.ndarray, first: Numbers, length: int, chosen: Numbers) -> b
             for k in range(width):
                 paths[path, k] = parents[parent, k]
             if c != END:
-                start = np.int64(pool[c].start)
+                start = int64(pool[c].start)
                 paths[path, _OPEN] = start + pool[c].length
                 paths[path, _COVERED] = j + pool[c].reference_length
                 for i in range(start, start + pool[c].length):
@@ -159,7 +159,7 @@ def _count(
         if chosen[j] == END:
             continue
         match = pool[chosen[j]]
-        start, column = np.int64(match.start), MATCHES + 4 * np.int64(match.matcher)
+        start, column = int64(match.start), MATCHES + 4 * int64(match.matcher)
         row[CHUNKS] += start != next_i or j != next_j
         next_i, next_j = start + match.length, j + match.reference_length
         for i in range(start, next_i):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densecap.scoring.metrics.compiled import kernel
+from densecap.scoring.metrics.compiled import int64, kernel
 from densecap.scoring.metrics.keys import Numbers
 from densecap.scoring.metrics.meteor.lexicon import Vocabulary
 from densecap.scoring.metrics.meteor.phrases import Spans
@@ -44,10 +44,10 @@ class Candidates(NamedTuple):
 def find_candidates(text: Text, hypotheses: Ints, references: Ints, found: Candidates) -> int:
     """Fill `found` for as many pairs as fit in it, and give their number."""
     words, bounds, vocabulary, spans = text
-    marks = np.full(len(vocabulary.synsets), END, np.int32)
+    marks = np.zeros(len(vocabulary.synsets), np.int64)
     first_span = np.full(len(spans.target_bounds), END, np.int32)
     next_span = np.empty(len(spans.phrases), np.int32)
-    size = column = np.int64(0)
+    size = column = int64(0)
     for pair in range(len(hypotheses)):
         h, r = hypotheses[pair], references[pair]
         hypothesis, reference = words[bounds[h] : bounds[h + 1]], words[bounds[r] : bounds[r + 1]]
@@ -91,17 +91,22 @@ def _match_words(
     reference: Numbers,
     exact_only: bool,
     vocabulary: Vocabulary,
-    marks: Numbers,
+    marks: Ints,
     found: Candidates,
     column: int,
     size: int,
 ) -> int:
+    """`marks` is all zeros before and after."""
     _, stems, synsets, bounds = vocabulary
     pool, first, last = found
+    # A synset's mark has a bit for each hypothesis word in it. Words 64 apart share a bit.
+    for i in range(len(hypothesis)):
+        for entry in range(bounds[hypothesis[i]], bounds[hypothesis[i] + 1]):
+            marks[synsets[entry]] |= 1 << (i & 63)
     for j in range(len(reference)):
-        word = reference[j]
+        word, suspects = reference[j], 0
         for entry in range(bounds[word], bounds[word + 1]):
-            marks[synsets[entry]] = word
+            suspects |= marks[synsets[entry]]
         first[column + j] = END
         for matcher in range(STEM if exact_only else PARAPHRASE):
             for i in range(len(hypothesis)):
@@ -111,13 +116,25 @@ def _match_words(
                 elif matcher == STEM:
                     matches = stems[other] == stems[word]
                 else:
-                    matches = False
-                    for entry in range(bounds[other], bounds[other + 1]):
-                        matches |= marks[synsets[entry]] == word
+                    matches = suspects >> (i & 63) & 1 == 1 and (
+                        len(hypothesis) <= 64 or _share_synset(synsets, bounds, word, other)
+                    )
                 if matches:
                     _append(pool, first, last, column + j, size, (i, 1, 1, matcher))
                     size += 1
+    for word in hypothesis:
+        for entry in range(bounds[word], bounds[word + 1]):
+            marks[synsets[entry]] = 0
     return size
+
+
+@kernel
+def _share_synset(synsets: Ints, bounds: Ints, word: int, other: int) -> bool:
+    for entry in range(bounds[word], bounds[word + 1]):
+        for other_entry in range(bounds[other], bounds[other + 1]):
+            if synsets[entry] == synsets[other_entry]:
+                return True
+    return False
 
 
 @kernel
@@ -142,7 +159,7 @@ def _match_phrases(
         for entry in range(target_bounds[phrases[span]], target_bounds[phrases[span] + 1]):
             other = first_span[targets[entry]]
             while other != END:
-                h, r = (span, np.int64(other)) if from_hypothesis else (np.int64(other), span)
+                h, r = (span, int64(other)) if from_hypothesis else (int64(other), span)
                 fields = starts[h], lengths[h], lengths[r], PARAPHRASE
                 _append(pool, first, last, column + starts[r], size, fields)
                 size += 1

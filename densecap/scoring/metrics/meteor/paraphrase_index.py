@@ -3,10 +3,12 @@
 import gzip
 import os
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +21,9 @@ from densecap.scoring.metrics.keys import KeyTable, Numbers, Words, extend, read
 from densecap.scoring.metrics.meteor.lexicon import resource
 from densecap.scoring.ragged import bounds_of
 
-VERSION = 1  # in the file's name, so that releases never read each other's index
+VERSION = 2  # in the file's name, so that releases never read each other's index
 _DTYPES = (np.uint64, np.int32, np.int32, np.int32)
-_HEADER_BYTES = 8 * len(_DTYPES)
+_HEADER_BYTES = 8 * (len(_DTYPES) + 1)  # the size of each array, and a checksum of them all
 _BLOCK_BYTES = 1 << 23
 _ABANDONED_SECONDS = 3600
 
@@ -94,17 +96,22 @@ def _save(index: ParaphraseIndex, path: Path) -> None:
         for part in path.parent.glob(".*.part"):  # left by a process that was killed
             if time.time() - part.stat().st_mtime > _ABANDONED_SECONDS:
                 part.unlink()
+    header = np.array([*(array.nbytes for array in arrays), _checksum(arrays)], np.int64)
     with replacing(path) as temporary, temporary.open("wb") as stream:
-        for array in (np.array([array.nbytes for array in arrays], np.int64), *arrays):
+        for array in (header, *arrays):
             stream.write(array.data)
+
+
+def _checksum(arrays: Iterable[np.ndarray]) -> int:
+    return reduce(lambda so_far, array: zlib.crc32(array.data, so_far), arrays, 0)
 
 
 def _load(path: Path) -> ParaphraseIndex:
     # Copy-on-write, because numba would compile each kernel again for read-only arrays.
     data = np.asarray(np.memmap(path, np.uint8, mode="c"))
-    sizes = data[:_HEADER_BYTES].view(np.int64)
-    if _HEADER_BYTES + sizes.sum() != len(data) or not sizes.all():
-        raise ValueError("the index is not whole")
-    parts = np.split(data[_HEADER_BYTES:], np.cumsum(sizes[:-1]))
+    *sizes, checksum = data[:_HEADER_BYTES].view(np.int64).tolist()
+    parts = np.split(data[_HEADER_BYTES:], list(accumulate(sizes[:-1])))
+    if list(map(len, parts)) != sizes or not all(sizes) or _checksum(parts) != checksum:
+        raise ValueError("the index is damaged")  # and the kernels check no bounds
     keys, slots, targets, bounds = map(np.ndarray.view, parts, _DTYPES)
     return ParaphraseIndex(KeyTable(keys, slots), targets, bounds)
