@@ -108,6 +108,7 @@ def test_a_click_seeks_the_video(show, trip):
 
 def test_several_videos_are_linked_and_searched(show, trip):
     tab = show(trip, VideoResult("harbour", 5, (Event(0, 5, "A boat docks."),)))
+    tab.wait_for_selector("video")
     tab.click("text=Boats leave. >> nth=0")
     assert time_shown(tab) == 4
     for query, found in {

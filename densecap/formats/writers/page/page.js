@@ -49,6 +49,8 @@ function onClick(section, click) {
 }
 
 function connectPlayer(section) {
+  const waiting = section.querySelector("template");
+  waiting?.replaceWith(document.importNode(waiting.content, true));
   const video = section.querySelector("video");
   if (!video) return;
   const checkPlayable = () => {
@@ -60,11 +62,10 @@ function connectPlayer(section) {
   video.addEventListener("timeupdate", () => showTime(section, video.currentTime));
   video.addEventListener("error", checkPlayable);
   video.addEventListener("loadedmetadata", checkPlayable);
-  if (video.dataset.src) video.src = video.dataset.src;
   checkPlayable();
 }
 
-// A browser allows only so many players, so each starts when its video comes near.
+// Players are costly and a browser allows only so many, so each waits until it comes near.
 const approach = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     approach.unobserve(target);
