@@ -36,7 +36,8 @@ def choose_story(
     if max_events is not None and max_events < 1:
         raise UsageError(f"The number of events must be 1 or more, not {max_events}.")
     sketch = Signal.even(proposals.sketch, proposals.duration)
-    story = _timeline([c for c in proposals.candidates if c.score > LEAST_SCORE])
+    candidates = [c for c in proposals.candidates if c.end > c.start]
+    story = _timeline(c for c in candidates if c.score > LEAST_SCORE)
     if min_length:
         story = _lengthened(story, sketch, min_length)
     story = story or [Segment(0.0, proposals.duration, LEAST_SCORE)]
@@ -44,14 +45,14 @@ def choose_story(
         story = _chapters(story, sketch, max_events)
     if overlap:
         room = min(math.ceil(len(story) / 2), (max_events or math.inf) - len(story))
-        long_enough = (c for c in proposals.candidates if c.end - c.start >= (min_length or 0))
+        long_enough = (c for c in candidates if c.end - c.start >= (min_length or 0))
         story += _nested(story, long_enough, int(room))
     return sorted(story, key=lambda event: (event.start, -event.end))
 
 
 def _timeline(candidates: Iterable[Segment]) -> list[Segment]:
     """The succession of candidates with the greatest sum of length times score."""
-    ordered = sorted((c for c in candidates if c.end > c.start), key=lambda c: c.end)
+    ordered = sorted(candidates, key=lambda c: c.end)
     starts, ends = np.array([c.start for c in ordered]), np.array([c.end for c in ordered])
     totals = np.zeros(len(ordered) + 1)  # of the best timeline that ends with each; -1 is none
     previous, best_of_first = [], [-1]
