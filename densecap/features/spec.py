@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import re
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,6 +27,23 @@ class Preprocessing:
     flow: str | None = None  # "dis" or "tvl1"
     bgr: bool = False
 
+    def __post_init__(self) -> None:
+        channels = (2, 3) if self.flow else (3,)
+        short_side = self.size if self.short_side is None else self.short_side
+        sound = (
+            all(type(count) is int for count in (self.size, self.frames, short_side))
+            and isinstance(self.bgr, bool)
+            and 0 < self.rate <= 1000
+            and 16 <= self.size <= short_side <= 4096
+            and 0 < self.frames <= 1000
+            and 0 <= self.gap <= 3600
+            and self.flow in (None, "dis", "tvl1")
+            and len(self.mean) == len(self.std) in channels
+            and all(map(math.isfinite, (*self.mean, *self.std)))
+        )
+        if not sound:
+            raise ValueError("its preprocessing is unknown or out of range")
+
 
 @dataclass(frozen=True)
 class FeatureSpec:
@@ -36,6 +55,15 @@ class FeatureSpec:
     weights: str | None = None  # a hash of their content
     preprocessing: Preprocessing | None = None
     source: str | None = field(default=None, compare=False)  # where the weights were found
+
+    def __post_init__(self) -> None:
+        names = (self.backbone, self.weights, self.source)
+        if not (
+            re.fullmatch(r"[\w-]+", self.stream) and all(isinstance(n, str | None) for n in names)
+        ):
+            raise ValueError("its names are not plain words")
+        if type(self.width) is not int or self.width < 1:
+            raise ValueError("its width is not a count")
 
     def __str__(self) -> str:
         if self.backbone is None:
@@ -54,11 +82,11 @@ class FeatureSpec:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "FeatureSpec":
         try:
-            if steps := fields.get("preprocessing"):
+            if (steps := fields.get("preprocessing")) is not None:
                 statistics = {name: tuple(steps[name]) for name in ("mean", "std")}
                 fields = fields | {"preprocessing": Preprocessing(**steps | statistics)}
             return cls(**fields)
-        except (AttributeError, KeyError, TypeError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"Cannot read a description of features ({error}). If a newer densecap wrote it, "
                 "upgrade."
@@ -74,4 +102,4 @@ class Features:
 
 def nearest(row_times: np.ndarray, times: Any) -> np.ndarray:
     """The index of the row closest to each of `times`."""
-    return np.searchsorted((row_times[:-1] + row_times[1:]) / 2, times)
+    return np.asarray(np.searchsorted((row_times[:-1] + row_times[1:]) / 2, times))

@@ -88,7 +88,10 @@ def _read_spec(path: Path) -> FeatureSpec:
     with reading(path):
         description = json.loads(path.read_bytes())
         _check_version(path, description["version"])
-        return FeatureSpec.from_dict(description["spec"])
+        try:
+            return FeatureSpec.from_dict(description["spec"])
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
 
 
 def _list_entries(root: Path) -> dict[str, Callable[[], Entry]]:

@@ -68,3 +68,33 @@ def write_backbone(folder, seed=0):
     config["pretrained_cfg"] = {"input_size": [3, 32, 32], "mean": [0.5] * 3, "std": [0.25] * 3}
     (folder / "config.json").write_text(json.dumps(config))
     return str(folder)
+
+
+def numbered_frames(count, size=(96, 48)):
+    """Frames that spell their own number in eight black or white bars."""
+    for number in range(count):
+        bars = 255 * np.unpackbits(np.uint8(number)).repeat(size[0] // 8)
+        yield np.broadcast_to(bars[None, :, None], (size[1], len(bars), 3))
+
+
+def number_of(picture):
+    middles = ((np.arange(8) + 0.5) * picture.shape[1] / 8).astype(int)
+    return int(np.packbits(picture[len(picture) // 2, middles, 1] > 127)[0])
+
+
+def damage():
+    """A hypothesis strategy for `mangled`: bytes to overwrite, and the share of the file kept."""
+    from hypothesis import strategies as st
+
+    places = st.integers(0, 2**20) | st.integers(0, 1000)
+    edits = st.lists(st.tuples(places, st.binary(min_size=1, max_size=4)), max_size=6)
+    return st.tuples(edits, st.just(1.0) | st.floats(0, 1))
+
+
+def mangled(content, damage):
+    edits, kept = damage
+    changed = bytearray(content)
+    for place, new in edits:
+        start = place % len(changed)
+        changed[start : start + len(new)] = new
+    return bytes(changed[: round(kept * len(changed))])
