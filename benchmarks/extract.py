@@ -1,4 +1,4 @@
-"""`extract` against OpenCV and the stock backbone, on 30 fps 720p video. Weights are loaded first."""
+"""`extract` against OpenCV and the stock backbone on 30 fps 720p video, without start-up."""
 
 from functools import partial
 from pathlib import Path

@@ -56,9 +56,8 @@ def main() -> None:
         ],
     )
     short, long, small, large = results
-    print(
-        f"Ten times as long: {long[0] / short[0]:.1f}x the time, {long[1] / short[1]:.2f}x the memory"
-    )
+    slower, fuller = long[0] / short[0], long[1] / short[1]
+    print(f"Ten times as long: {slower:.1f}x the time, {fuller:.2f}x the memory")
     print(f"4K against 360p: {large[1] - small[1]:.0f} MB more")
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from densecap.errors import InputError
 from densecap.features.foreign_files import read_dataset, read_matrix, read_stamps
 from densecap.features.spec import FeatureSpec
+from densecap.features.store import SPEC_FILE
 from densecap.features.stored import Entry, Matrix, Shelf, reading
 
 # In order of preference as the default. Seconds a row, where the layout fixes that.
@@ -73,10 +74,15 @@ def foreign_shelves(root: Path) -> list[Shelf]:
 
 def _groups(root: Path) -> Iterator[tuple[str, list[_Array]]]:
     """Arrays that belong together, under their stream's name or else their kind of file."""
-    tree = os.walk(root, followlinks=True) if root.is_dir() else [(root.parent, [], [root.name])]
+    tree: Iterable[tuple[str, list[str], list[str]]]
+    tree = (
+        os.walk(root, followlinks=True) if root.is_dir() else [(str(root.parent), [], [root.name])]
+    )
     for place, folders, found in tree:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         folder, names = Path(place), sorted(name for name in found if not name.startswith("."))
+        if (folder / SPEC_FILE).exists():
+            raise InputError(f"{root} is not a store, but {folder.parent} is. Name that instead.")
         for name in names:
             if name.lower().endswith((".h5", ".hdf5")):
                 yield from _datasets(folder, name)

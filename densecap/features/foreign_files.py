@@ -57,18 +57,18 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 
 def _csv(path: Path) -> Matrix:
-    first, *rest = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(" ,")]
+    first, *rest = _lines(path) or [""]
+    # pandas numbers the columns, and the rows in a first column that has no name.
+    names, row_numbers = first.split(","), first.startswith(",")
     try:
-        values = _numbers([first])[0]
-        header = np.array_equal(values, np.arange(len(values)))  # as pandas writes it
+        header = np.array_equal([float(name.strip('"')) for name in names], range(len(names)))
     except ValueError:
         header = True
-    shape = (len(rest) + (not header), first.count(",") + 1)
-    return _Text(path, shape, np.dtype(np.float32))
+    return _Text(path, (len(rest) + (not header), len(names) - row_numbers), np.dtype(np.float32))
 
 
-def _numbers(lines: list[str]) -> np.ndarray:
-    return np.loadtxt(lines, np.float32, delimiter=",", quotechar='"', comments=None, ndmin=2)
+def _lines(path: Path) -> list[str]:
+    return [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(" ,")]
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,7 @@ class _Text:
     dtype: np.dtype
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        lines = [line for line in self.path.read_text("utf-8-sig").splitlines() if line.strip(" ,")]
-        rows = _numbers([lines[index] for index in indices - self.shape[0]])
-        return rows.reshape(len(indices), self.shape[1])
+        lines = _lines(self.path)
+        chosen = [lines[index] for index in indices - self.shape[0]]
+        rows = np.loadtxt(chosen, np.float32, delimiter=",", quotechar='"', comments=None, ndmin=2)
+        return rows[:, lines[0].startswith(",") :].reshape(len(indices), self.shape[1])

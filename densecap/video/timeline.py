@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -22,6 +23,7 @@ CLOCK_BACK_SECONDS = 0.5  # further than this, and two recordings were joined
 CLOCK_FORWARD_SECONDS = 10.0  # likewise, in formats whose clock may jump
 MISSING_SECONDS = 0.5
 USUAL_FRAME_RATE = 25
+_CLOCK_MAY_JUMP: Any = av.format.Flags.ts_discont.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[a
 
 def scan(path: Path) -> Timeline:
     with open_video(path) as (container, stream):
-        jumps = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        jumps = bool(container.format.flags & _CLOCK_MAY_JUMP)
         declared = 0 if jumps else (container.duration or 0) / av.time_base
         limits.check_length(path, declared)
         clock = _Clock(stream, jumps)
@@ -92,7 +94,7 @@ class _Clock:
         self._hidden: list[int] = []
         self._tick = stream.time_base
         self._reorders = bool(stream.codec_context.has_b_frames)
-        self._usual = float(1 / (abs(stream.guessed_rate or USUAL_FRAME_RATE) * self._tick))
+        self._usual = 1 / abs(float((stream.guessed_rate or USUAL_FRAME_RATE) * self._tick))
         self._back = -CLOCK_BACK_SECONDS / self._tick
         self._forward = CLOCK_FORWARD_SECONDS / self._tick if jumps else np.inf
         self._last: float | None = None  # when the last packet was due for decoding

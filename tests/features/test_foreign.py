@@ -75,6 +75,7 @@ def test_each_layout_has_its_stream_and_timing(tmp_path, name, width, stream, st
         ("v_a.npy", lambda rows: rows.astype(">f4"), {}),
         ("v_a.npy", lambda rows: rows[None], {}),
         ("v_a.csv", np.asarray, {"header": "f0,f1,f2"}),
+        ("v_a.csv", lambda rows: np.c_[range(4), rows], {"header": ",0,1,2"}),
         ("v_a.csv", np.asarray, {"header": "\ufeff0,1,2", "newline": "\r\n", "encoding": "utf-8"}),
     ],
 )

@@ -28,6 +28,12 @@ def test_a_store_of_version_1_opens_and_keeps_its_folder_name():
     assert read(STORED / f"frame-{features.spec.digest}").spec == features.spec
 
 
+def test_a_folder_above_a_store_is_not_taken_for_other_peoples_features(tmp_path):
+    shutil.copytree(STORED, tmp_path / "inner")
+    with pytest.raises(DensecapError, match=r"inner is\. Name that"):
+        read(tmp_path)
+
+
 def test_a_newer_store_is_refused(tmp_path):
     store = shutil.copytree(STORED, tmp_path / "store")
     with h5py.File(next(store.rglob("*.h5")), "r+") as file:

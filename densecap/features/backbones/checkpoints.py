@@ -1,6 +1,7 @@
 """Weights in other people's checkpoint files."""
 
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -14,6 +15,7 @@ def read_checkpoint(path: Path) -> Weights:
     """Tensors by name, unwrapped. Nothing but tensors and plain data is unpickled."""
     if not path.is_file():
         raise DensecapError(f"There is no checkpoint file at {path}. Check the path.")
+    content: Any
     try:
         if path.suffix == ".safetensors":
             content = safetensors.torch.load_file(path)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 
@@ -28,7 +29,7 @@ def load_timm(name: str) -> Backbone:
         architecture, arguments = config["architecture"], config.get("model_args", {})
         if not timm.is_model(architecture):
             raise ValueError(f"timm has no architecture '{architecture}'")
-        network = timm.create_model(
+        network: Any = timm.create_model(
             architecture, num_classes=config.get("num_classes"), **arguments
         )
         network.load_state_dict(weights)
