@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.common import need, parser, print_table
 
-PARTS = ("native", "first", "reference", "scale", "long")
+PARTS = ("native", "first", "reference", "long", "scale")
 ROUNDS = 3
 COPIES = 10
 LONG_CAPTION_WORDS = 5000
@@ -92,11 +92,11 @@ def measure(parts: Sequence[str], files: Sequence[Path], folder: Path) -> Iterat
         yield "native, first run", run(files, *flags, **caches)
     if "reference" in parts:
         yield "reference", run(files, *flags, "--engine", "reference")
-    if "scale" in parts:
-        yield f"native, {COPIES} times the videos", run(multiplied(files, folder), *flags)
     if "long" in parts:
         for name, paths in long_captions(files[1], folder):
             yield name, run(paths, *flags)
+    if "scale" in parts:  # last, because a child's peak memory starts from its parent's
+        yield f"native, {COPIES} times the videos", run(multiplied(files, folder), *flags)
 
 
 def main() -> None:
@@ -107,8 +107,11 @@ def main() -> None:
     predictions = given.predictions or given.data.parent / "reference/scoring/cases/jittered.json"
     references = [given.data / "activitynet" / f"val_{number}.json" for number in (1, 2)]
     files = [need(path) for path in (predictions, *references)]
+    runs = {}
     with tempfile.TemporaryDirectory() as folder:
-        runs = dict(measure(given.parts, files, Path(folder)))
+        for name, found in measure(given.parts, files, Path(folder)):
+            print(f"{name}: {found.seconds:.1f} s", file=sys.stderr)
+            runs[name] = found
     rows = [(name, f"{r.seconds:.1f}", r.peak_mb and round(r.peak_mb)) for name, r in runs.items()]
     print_table(("Run", "Seconds", "Peak MB"), rows)
     if {"native", "reference"} <= runs.keys():

@@ -72,12 +72,13 @@ class Lexicon:
         return Vocabulary(
             np.array([word in self._function_words for word in words], dtype=np.bool_),
             numbered(map(stem, words))[1],
-            numbered(chain.from_iterable(synsets))[1],
+            np.unique(np.fromiter(chain.from_iterable(synsets), np.int64), return_inverse=True)[1],
             bounds_of([len(found) for found in synsets]),
         )
 
-    def _find_synsets(self, word: str) -> list[str]:
-        return " ".join(self._synsets.get(form, "") for form in (word, *self._bases(word))).split()
+    def _find_synsets(self, word: str) -> list[int]:
+        listed = " ".join(self._synsets.get(form, "") for form in (word, *self._bases(word)))
+        return list(map(int, listed.split()))
 
     def _bases(self, word: str) -> list[str]:
         if word in self._irregular:
