@@ -16,11 +16,13 @@ LONGEST_CONTEXT_SECONDS = 120.0  # beyond this, a longer video gets more events,
 class Changepoint:
     """A boundary counts if removing it would add `share` of the video's variance to the error.
 
-    `noise` is added to that variance, so that the flicker of an unchanging scene does not count.
+    `noise` is added to that variance, so that the flicker of an unchanging scene does not count,
+    and `least` to the error, so that the movement in a few seconds of one shot does not.
     """
 
     share: float = 0.04
     noise: float = 0.1
+    least: float = 0.3  # in seconds times squared distance between rows of length 1
 
     def specs(self, video: Video) -> tuple[FeatureSpec, ...]:
         return (video.default_spec(),)
@@ -44,7 +46,8 @@ class Changepoint:
         duration = signal.edges[-1]
         mean = signal.means(signal.edges[[0, -1]])[0]
         variance = max(0.0, 1 - float(mean @ mean))
-        return self.share * (variance + self.noise) * min(duration, LONGEST_CONTEXT_SECONDS)
+        context = min(duration, LONGEST_CONTEXT_SECONDS)
+        return self.least + self.share * (variance + self.noise) * context
 
 
 def _on_even_steps(values: Floats, edges: Floats) -> Floats:

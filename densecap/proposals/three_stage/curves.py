@@ -1,5 +1,6 @@
 """Stage 1: for each step, is it inside an event, does one start, does one end?"""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -43,17 +44,23 @@ class CurveNetwork(nn.Module):
         for convolution in self.convolutions:
             hidden = convolution(hidden).relu() * mask[:, None]
         return CurveLogits(
-            self.pointwise(steps).float(),
-            self.pairwise(steps)[..., 0].float(),
-            self.recurrent(self._recur(steps)).float(),
+            _where(mask, self.pointwise, steps),
+            _where(mask, self.pairwise, steps)[..., 0],
+            self._recur(steps, mask),
             self.boundaries(hidden.mT).float(),
         )
 
-    def _recur(self, steps: Tensor) -> Tensor:
-        """The LSTM's states, begun afresh every `RECURRENT_STEPS`."""
-        batch, count, channels = steps.shape
-        run = min(count, RECURRENT_STEPS)
-        runs = nn.functional.pad(steps, (0, 0, 0, -count % run)).reshape(-1, run, channels)
+    def _recur(self, steps: Tensor, mask: Tensor) -> Tensor:
+        """The LSTM begins afresh every `RECURRENT_STEPS`."""
+        count, run = steps.shape[1], min(steps.shape[1], RECURRENT_STEPS)
+        runs = nn.functional.pad(steps, (0, 0, 0, -count % run)).unflatten(1, (-1, run))
         with torch.autocast(steps.device.type, enabled=False):  # not every CPU has it in bfloat16
-            states = self.lstm(runs)[0]
-        return states.reshape(batch, -1, states.shape[-1])[:, :count]
+            logits = _where(mask[:, ::run], lambda some: self.recurrent(self.lstm(some)[0]), runs)
+        return logits.flatten(1, 2)[:, :count]
+
+
+def _where(mask: Tensor, network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+    """The network's outputs, and zeros for the padding: most of a batch of mixed lengths."""
+    present = mask.bool()
+    outputs = network(inputs[present]).float()
+    return outputs.new_zeros(mask.shape + outputs.shape[1:]).index_put((present,), outputs)

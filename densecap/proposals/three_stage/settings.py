@@ -59,5 +59,6 @@ PRESETS = {
         boundary_share=0.02,
         boundary_level=1.0,
         pairs=1500,
+        sigma=2.0,
     ),
 }
