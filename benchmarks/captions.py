@@ -1,4 +1,4 @@
-"""What the benchmarks of caption quality share: the clips, the blind baseline, the table's cells."""
+"""What the benchmarks of caption quality share: the clips, the blind baseline, the scores."""
 
 import hashlib
 from argparse import Namespace
@@ -16,8 +16,8 @@ from densecap.captioners.protocol import Captioner
 from densecap.captioners.tokenizers import as_sentence
 from densecap.devices import Compute
 from densecap.features import VideoLibrary
+from densecap.files import replacing
 from densecap.formats import read_annotations
-from densecap.registry import Loader
 from densecap.training.data import Clip, clips_of
 from densecap.training.evaluation import observe_clips
 
@@ -36,6 +36,14 @@ def activitynet(flags: Namespace, half: str) -> list[Clip]:
     return [clip for clip in clips if clip.video.id in ids]
 
 
+def activitynet_sentences(flags) -> list[list[str]]:
+    """Those of the training set, less the videos at hand."""
+    folder = flags.data / "activitynet"
+    at_hand = read_annotations(folder / "videos.json").videos
+    videos = read_annotations(folder / "train.json").videos
+    return [[e.sentence] for id, v in videos.items() if id not in at_hand for e in v.events]
+
+
 def store_of(flags: Namespace, name: str) -> Path:
     """The features of a data set, extracted the first time."""
     densecap.extract(need(flags.data / name / "videos"), flags.work / name)
@@ -49,21 +57,23 @@ def _clips(flags: Namespace, name: str, file: str, split: str | None) -> list[Cl
     return clips_of([(library.video(id), labels) for id, labels in videos], file)
 
 
-def remembering_loader(work: Path, compute: Compute) -> Loader:
-    """A loader whose VLM keeps on disk what it made of each frame, as that is most of the work."""
-    loader = Loader(compute)
-    network = loader.load("vlm").network
-    look, folder = network.look, work / "seen" / f"{compute.dtype}-{compute.int8}"
-    folder.mkdir(parents=True, exist_ok=True)
+def remember_frames(work: Path) -> None:
+    """Have the VLM keep on disk what it makes of each frame, as that is most of its work."""
+    from densecap.captioners.vlm.network import Network
 
-    def remembered(frame: np.ndarray):
+    look = Network.look
+
+    def remembered(network: Network, frame: np.ndarray):
+        folder = work / "seen" / f"{network.dtype}-{network.int8}"
         path = folder / hashlib.sha256(frame.tobytes()).hexdigest()
         if not path.exists():
-            safetensors.torch.save_file({"tokens": look(frame).contiguous()}, path)
-        return safetensors.torch.load_file(path)["tokens"].to(compute.device)
+            with replacing(path) as temporary:
+                safetensors.torch.save_file(
+                    {"tokens": look(network, frame).contiguous()}, temporary
+                )
+        return safetensors.torch.load_file(path)["tokens"].to(network.device)
 
-    network.look = remembered
-    return loader
+    Network.look = remembered
 
 
 def describe(captioner: Captioner, clips: Sequence[Clip], compute: Compute, **options) -> list[str]:
@@ -91,6 +101,10 @@ def cells(sentences: Sequence[str], clips: Sequence[Clip], metrics=METRICS) -> l
     report = densecap.score(
         by_number(sentences), references(clips), protocol="clips", intervals=True
     )
+    return with_intervals(report, metrics)
+
+
+def with_intervals(report: densecap.Report, metrics: Sequence[str]) -> list[str]:
     return [
         "{:.1f} ({:.1f}-{:.1f})".format(
             *(100 * v for v in (report.scores[m], *report.intervals[m]))

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from densecap.pipeline.pipeline import Pipeline
     from densecap.pipeline.results import Results
     from densecap.pipeline.verbs import caption, propose
-    from densecap.scoring import Report, Reward, compare, score
+    from densecap.scoring import Comparison, Report, Reward, compare, score
 
 __all__ = [
+    "Comparison",
     "DensecapError",
     "Event",
     "InputError",
@@ -43,7 +44,7 @@ _HOMES = {
     "pipeline.pipeline": ("Pipeline",),
     "pipeline.results": ("Results",),
     "pipeline.verbs": ("caption", "propose"),
-    "scoring": ("Report", "Reward", "compare", "score"),
+    "scoring": ("Comparison", "Report", "Reward", "compare", "score"),
 }
 
 

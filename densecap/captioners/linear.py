@@ -56,20 +56,10 @@ class Int8Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         step = x.abs().amax(dim=-1, keepdim=True).clamp(min=1e-12) / 126
-        whole = (x / step).round_().to(torch.int8)
+        # The fast kernels take unsigned bytes; flipping the top bit adds the zero point, 128.
+        whole = (x / step).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        weights = self.packed, self.scales, self.zeros
         product = torch.ops.onednn.qlinear_pointwise(
-            whole,
-            1.0,
-            0,
-            self.packed,
-            self.scales,
-            self.zeros,
-            None,
-            1.0,
-            0,
-            x.dtype,
-            "none",
-            [],
-            "",
+            whole, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, product, step)
+        return product.mul_(step).add_(self.bias).to(x.dtype)

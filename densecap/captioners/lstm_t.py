@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from densecap.captioners.protocol import Memory, State
+from densecap.captioners.recurrent import RecurrentLinear
 from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.features import FeatureSpec
@@ -67,16 +68,16 @@ class LstmT(TrainableCaptioner):
             else nn.Identity()
         )
         # f1 of Eq. 1; `embed` is W_s
-        self.gates1_of_word = nn.Linear(settings.embedding, gates, bias=False)
+        self.gates1_of_word = RecurrentLinear(settings.embedding, gates)
         self.gates1_of_mean = nn.Linear(width, gates)
-        self.gates1_of_hidden = nn.Linear(2 * settings.hidden, gates, bias=False)
+        self.gates1_of_hidden = RecurrentLinear(2 * settings.hidden, gates)
         # Eq. 2
         self.w_f = nn.Linear(width, settings.attention, bias=False)
-        self.w_h = nn.Linear(settings.hidden, settings.attention, bias=False)
+        self.w_h = RecurrentLinear(settings.hidden, settings.attention)
         self.w_a = nn.Linear(settings.attention, 1, bias=False)
         # f2 of Eq. 3
-        self.gates2_of_video = nn.Linear(width, gates, bias=False)
-        self.gates2_of_hidden = nn.Linear(2 * settings.hidden, gates)
+        self.gates2_of_video = RecurrentLinear(width, gates)
+        self.gates2_of_hidden = RecurrentLinear(2 * settings.hidden, gates, bias=True)
         self.word_gates: torch.Tensor | None  # every word's share, once frozen
         self.register_buffer("word_gates", None, persistent=False)
 

@@ -49,7 +49,7 @@ def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], nest: tuple[Any,
     )
 
 
-def pick(nest: tuple[Any, ...], *index: torch.Tensor) -> Any:
+def pick(nest: tuple[Any, ...], *index: torch.Tensor | slice) -> Any:
     """Choose segments of a memory, or (segments, beams) of a state."""
     return map_tensors(lambda tensor: tensor[index], nest)
 

@@ -36,7 +36,6 @@ def beam_search(
     state: State,
     beam_size: int,
     rules: Rules | None = None,
-    alpha: float = 0.0,
 ) -> list[Hypothesis]:
     """The likeliest sentence found for each segment. A beam of one is greedy decoding."""
     count, device = _batch_of(state)
@@ -47,34 +46,27 @@ def beam_search(
     best_ranks = torch.full((count,), -math.inf, device=device)
     best_scores = torch.zeros(count, device=device)
     best_tokens = torch.full((count, steps), END, device=device)
-    slots = torch.full((count, 1), beam_size, device=device)
 
     for length in range(1, steps + 1):
         log_probabilities, state = captioner.step(history[..., -1], memory, state)
         if rules:
             rules(history, log_probabilities)
         scores, parents, tokens = _best_extensions(scores, log_probabilities, beam_size)
-        scores = scores.masked_fill(
-            torch.arange(scores.shape[1], device=device) >= slots, -math.inf
-        )
         rows = torch.arange(len(live), device=device)
         history = torch.cat([history[rows[:, None], parents], tokens[..., None]], dim=2)
 
         ended = tokens == END
         penalty = UNFINISHED_PENALTY if length == steps else math.inf
-        ranks, beam = (torch.where(ended, scores, scores - penalty) / length**alpha).max(dim=1)
+        ranks, beam = torch.where(ended, scores, scores - penalty).max(dim=1)
         better = ranks > best_ranks[live]
         best_ranks[live] = torch.where(better, ranks, best_ranks[live])
         best_scores[live] = torch.where(better, scores[rows, beam], best_scores[live])
         best_tokens[live, :length] = torch.where(
             better[:, None], history[rows, beam, 1:], best_tokens[live, :length]
         )
-        slots = slots - (ended & scores.isfinite()).sum(1, keepdim=True)
 
         # A longer sentence is never likelier, so a beam below a finished one is finished too.
-        scores = scores.masked_fill(
-            ended | (scores / steps**alpha <= best_ranks[live, None]), -math.inf
-        )
+        scores = scores.masked_fill(ended | (scores <= best_ranks[live, None]), -math.inf)
         if _time_to_look(length, device):
             scores, order = scores.sort(dim=1, descending=True, stable=True)
             going = scores.isfinite().sum(dim=1)
@@ -85,7 +77,7 @@ def beam_search(
             scores = scores[rows, : order.shape[1]]
             history, parents = pick((history, parents), rows[:, None], order)
             if len(rows) < len(live):
-                live, memory, slots = live[rows], pick(memory, rows), slots[rows]
+                live, memory = live[rows], pick(memory, rows)
         state = pick(state, rows[:, None], parents)
 
     return [

@@ -22,7 +22,8 @@ TITLES = frozenset({"Mr", "Mrs", "Ms", "Dr", "St", "Mt", "Jr", "vs"})
 _PREAMBLE = re.compile(
     r"^(?:(?:an?|the|this) (?:\w+ )?(?:image|picture|photo|photograph) "
     r"(?:shows|showing|depicts|depicting|features|captures|displays|is of|of)"
-    r"|in (?:the|this) (?:image|picture|photo),?(?: (?:we|i|you) can see| there (?:is|are))?) (?=\w)",
+    r"|in (?:the|this) (?:image|picture|photo),?(?: (?:we|i|you) can see| there (?:is|are))?)"
+    r" (?=\w)",
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r"[,;:]| (?:and|with|while|that|which|who|as) ")

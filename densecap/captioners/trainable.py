@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from densecap.captioners.linear import packed
-from densecap.captioners.protocol import Memory, State, widen
+from densecap.captioners.protocol import Memory, State, pick, widen
+from densecap.captioners.recurrent import RecurrentLinear
 from densecap.captioners.vocabulary import END, Vocabulary
 from densecap.errors import UsageError, unknown
 from densecap.events import Segment
@@ -20,6 +21,7 @@ from densecap.settings import require
 
 JOINS = ("concat", "sum")
 PADDING = -1
+STEPS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +64,7 @@ class TrainableCaptioner(nn.Module, ABC):
         self.feature_dropout = nn.Dropout(settings.feature_dropout)
         self.dropout = nn.Dropout(settings.dropout)
         self.embed = nn.Embedding(len(vocabulary), settings.embedding)
-        self.output = nn.Linear(settings.hidden, len(vocabulary))
+        self.output = RecurrentLinear(settings.hidden, len(vocabulary), bias=True)
         self._unpacked: dict[str, torch.Tensor] = {}
 
     @abstractmethod
@@ -89,6 +91,9 @@ class TrainableCaptioner(nn.Module, ABC):
         return np.split(joined, len(segments))
 
     def start(self, observations: Sequence[np.ndarray]) -> tuple[Memory, State]:
+        for layer in self.children():
+            if isinstance(layer, RecurrentLinear):
+                layer.begin()
         rows = torch.from_numpy(np.stack(observations)).to(self.embed.weight.device)
         return self.encode(self.feature_dropout(rows))
 
@@ -104,13 +109,22 @@ class TrainableCaptioner(nn.Module, ABC):
         """Teacher forcing: the logits at each token of `targets` but PADDING, and those tokens.
 
         `targets` is segments x sentences x length; the logits are tokens x vocabulary. The model
-        reads `seen`, if given, in place of the targets so far.
+        reads `seen`, if given, in place of the targets so far. Segments leave the batch from its
+        end as their sentences finish, so it is quickest with the longest first.
         """
         previous = (targets if seen is None else seen)[..., :-1].clamp(min=END)
         inputs = nn.functional.pad(previous, (1, 0), value=END)
-        hidden, _ = self.decode(inputs, memory, widen(state, targets.shape[1]))
-        real = targets != PADDING
-        return self.output(hidden[real]), targets[real]
+        real, state = targets != PADDING, widen(state, targets.shape[1])
+        lengths = real.sum(dim=2).amax(dim=1).tolist()
+        hidden, wanted = [], []
+        for first in range(0, max(lengths), STEPS_AT_ONCE):
+            going = slice(1 + max(row for row, length in enumerate(lengths) if length > first))
+            part = going, slice(None), slice(first, first + STEPS_AT_ONCE)
+            memory, state = pick((memory, state), going)
+            outputs, state = self.decode(inputs[part], memory, state)
+            hidden.append(outputs[real[part]])
+            wanted.append(targets[part][real[part]])
+        return self.output(torch.cat(hidden)), torch.cat(wanted)
 
     def freeze(self) -> Self:
         """Give up training, in exchange for whatever makes captioning faster."""
@@ -139,6 +153,13 @@ class TrainableCaptioner(nn.Module, ABC):
             )
         model.load_state_dict({k: v.float() for k, v in file.tensors.items()}, assign=True)
         return model
+
+    @torch.no_grad()
+    def expect(self, sentences: Sequence[str]) -> None:
+        """Start from how common each token is, which the first epochs would go on learning."""
+        tokens = [token for text in sentences for token in (*self.vocabulary.encode(text), END)]
+        counts = torch.tensor(tokens).bincount(minlength=len(self.vocabulary)) + 1
+        self.output.bias.copy_((counts / counts.sum()).log())
 
     @torch.no_grad()
     def inherit(self, parent: "TrainableCaptioner") -> None:

@@ -1,5 +1,7 @@
 """The command line: flags in, one API call, results out."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated, NoReturn
@@ -44,6 +46,7 @@ class _ToStderr(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Exits with 0, with 1 if any input failed, or with 2 for a wrong call."""
+    atexit.register(gc.freeze)  # or leaving takes half a second, spent looking for cycles
     handler = _ToStderr()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -1,6 +1,6 @@
 """The commands that read videos: caption, propose and extract."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +10,8 @@ from densecap import distributed
 from densecap.cli import flags
 from densecap.cli.flags import Many, flag, given, numbers
 from densecap.console import log
+
+TABLE = "-"
 
 Proposer = Annotated[
     str | None,
@@ -27,7 +29,10 @@ References = Annotated[
 def caption(
     videos: flags.Videos = None,
     output: Annotated[
-        Many, flag("--output -o", "OUT", ".json, .csv, .srt, .vtt or .html. Repeatable.")
+        Many,
+        flag(
+            "--output -o", "OUT", ".json, .csv, .srt, .vtt, .html, or - for the table. Repeatable."
+        ),
     ] = None,
     captioners: flags.Captioners = None,
     fusion: Annotated[str, flag("--fusion", "late|none", "none takes one captioner.")] = "late",
@@ -59,12 +64,14 @@ def caption(
 ) -> None:
     """Find the events in videos and write a sentence for each. Sound is ignored."""
     options = given(locals() | {"fusion_weights": numbers(fusion_weights)})
-    _report(densecap.caption(**options), table=not output)
+    _run(densecap.caption, options)
 
 
 def propose(
     videos: flags.Videos = None,
-    output: Annotated[Many, flag("--output -o", "OUT", ".json, .csv or .html. Repeatable.")] = None,
+    output: Annotated[
+        Many, flag("--output -o", "OUT", ".json, .csv, .html or -. Repeatable.")
+    ] = None,
     proposer: Proposer = None,
     top: Annotated[int | None, flag("--top", "N", "List the N best candidates instead.")] = None,
     overlap: Overlap = False,
@@ -81,7 +88,7 @@ def propose(
     precision: flags.Precision = "auto",
 ) -> None:
     """Find the events that `caption` would describe."""
-    _report(densecap.propose(**given(locals())), table=not output)
+    _run(densecap.propose, given(locals()))
 
 
 def extract(
@@ -99,13 +106,14 @@ def extract(
     _fail_for(densecap.extract(**given(locals())).failures)
 
 
-def _report(results: Any, table: bool) -> None:
+def _run(verb: Callable[..., Any], options: dict[str, Any]) -> None:
     from densecap.formats import VideoResult, print_results
 
-    if table and results and distributed.rank() == 0:
-        print_results(
-            [VideoResult(id, results.durations[id], tuple(results[id])) for id in results]
-        )
+    outputs = options.pop("output", [TABLE])
+    results = verb(output=[output for output in outputs if output != TABLE], **options)
+    if TABLE in outputs and results and distributed.rank() == 0:
+        durations = results.durations
+        print_results([VideoResult(id, durations[id], tuple(results[id])) for id in results])
     _fail_for(results.failures)
 
 

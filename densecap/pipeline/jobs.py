@@ -9,6 +9,7 @@ from densecap.events import Event, Segment
 from densecap.features import VideoLibrary
 from densecap.files import PathLike
 from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoLabels, read_annotations
+from densecap.pipeline.durations import Durations
 from densecap.training.data import repaired
 
 
@@ -33,7 +34,9 @@ def plan(
     skip_missing: bool,
 ) -> list[Job]:
     jobs = [Job(id, id) for id in library.ids]
-    given = [read_annotations(source) for source in (only, segments) if source is not None]
+    given = [] if only is None else [read_annotations(only, Durations(library))]
+    durations = Durations(library, *given)
+    given += [] if segments is None else [read_annotations(segments, durations)]
     if split is not None:
         if not given:
             raise UsageError("--split chooses from a file. Give one with --only or --segments.")
@@ -46,7 +49,7 @@ def plan(
         found = _labels_of(jobs, repaired(given[-1]))
         jobs = [_with_segments(job, found.get(job.id), timed) for job in jobs]
     if references is not None:
-        found = _labels_of(jobs, read_annotations(references))
+        found = _labels_of(jobs, read_annotations(references, durations))
         if not found:
             log.warning("The references are of other videos, so none are shown.")
         jobs = [replace(j, references=found.get(j.id, VideoLabels()).events) for j in jobs]

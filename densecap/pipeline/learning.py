@@ -11,7 +11,7 @@ from densecap.devices import choose_compute
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
 from densecap.files import PathLike, check_output
-from densecap.formats import Annotations, AnnotationSource, read_annotations
+from densecap.formats import Annotations, AnnotationSource
 from densecap.fusion import LateFusion
 from densecap.pipeline.arguments import Paths, listed, paths_among
 from densecap.pipeline.sources import Sources
@@ -68,9 +68,11 @@ def train(
     inputs = [*paths_among(annotations, validation, *listed(features)), *sources.library.paths]
     check_output(output, [*inputs, *files_behind(listed(init))])
     specs = _specs(sources, listed(streams), parent.specs if parent else ())
-    everything = read_annotations(annotations)
+    everything = sources.read(annotations)
     for_training = usual_split(everything, split, "train")
-    for_validation = _validation(everything, validation, validation_split)
+    for_validation = _validation(
+        everything, None if validation is None else sources.read(validation), validation_split
+    )
     training, held_out = _divide(sources, specs, for_training, for_validation)
 
     if kind == "captioner":
@@ -119,7 +121,7 @@ def fuse(
     loader = Loader(compute, prompt)
     together = loader.choose(names, with_frames=sources.has_files)
     assert isinstance(together, LateFusion)
-    chosen = usual_split(read_annotations(annotations), split, "validation")
+    chosen = usual_split(sources.read(annotations), split, "validation")
     labelled = sources.labelled(chosen, together.specs)
     default = _default_for(labelled, loader, sources.has_files)
     members = dict(zip(names, together.members, strict=True))
@@ -143,10 +145,10 @@ def _specs(
 
 
 def _validation(
-    everything: Annotations, source: AnnotationSource | None, split: str | None
+    everything: Annotations, own: Annotations | None, split: str | None
 ) -> Annotations | None:
-    if source is not None:
-        return usual_split(read_annotations(source), split, "validation")
+    if own is not None:
+        return usual_split(own, split, "validation")
     if split is None and not everything.has_split("validation"):
         return None
     return everything.select(split or "validation")

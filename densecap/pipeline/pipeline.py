@@ -119,7 +119,7 @@ class Pipeline:
         _require("--top", top, 1)
         if top is not None and self._story != Story():
             raise UsageError(
-                "--top lists candidates as they are. Leave out --overlap, --min-length, --max-events."
+                "--top lists candidates as they are. Leave out the flags that choose events."
             )
         library = self._library(videos, features, fps)
         jobs = plan(library, listed(videos), None, only, split, references, skip_missing)

@@ -7,8 +7,9 @@ from densecap.console import log, some_of
 from densecap.devices import Compute
 from densecap.errors import InputError, UsageError
 from densecap.features import FeatureSpec, Video, VideoLibrary
-from densecap.formats import Annotations
+from densecap.formats import Annotations, AnnotationSource, read_annotations
 from densecap.pipeline.arguments import Paths, listed
+from densecap.pipeline.durations import Durations
 from densecap.training.data import Labelled, repaired
 
 ABSENT = "Add them to the videos or the features given, under the same names."
@@ -34,6 +35,9 @@ class Sources:
         )
         self.has_files = bool(listed(videos))
         self.store, self.skip_missing = Path(f"{output}.features"), skip_missing
+
+    def read(self, source: AnnotationSource) -> Annotations:
+        return read_annotations(source, Durations(self.library))
 
     def labelled(self, annotations: Annotations, specs: Sequence[FeatureSpec]) -> list[Labelled]:
         """Each usable video of `annotations` with its labels, in the order of their ids."""

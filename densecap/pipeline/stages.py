@@ -90,7 +90,7 @@ def _given_segments(job: Job, video: Video) -> tuple[Segment, ...]:
     segments = (Segment(0.0, video.duration),) if job.whole else job.segments or ()
     if late := sum(segment.start > video.duration for segment in segments):
         log.warning(
-            "%s ends at %.1f s, before %d of its segments begin. They get its last moment's caption.",
+            "%s ends at %.1f s, before %d of its segments begin. Check their times.",
             *(job.id, video.duration, late),
         )
     return segments

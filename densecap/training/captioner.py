@@ -100,6 +100,8 @@ class CaptionerTraining:
         )
         if self.parent:
             model.inherit(self.parent)
+        elif self.preset != "paper":
+            model.expect(sentences)
         log.info(
             "%s: %.1f million weights, %d tokens; %d sentences of %d clips, %d clips to validate",
             *(model.architecture, sum(map(torch.numel, model.parameters())) / 1e6),
@@ -132,7 +134,7 @@ class CaptionerTraining:
             min_count=2, sentences=5, word_dropout=0.1, gamma=0.95, samples=5
         )
         loop = LoopSettings(
-            batch_size=max(2, min(32, clips // FEWEST_STEPS_PER_EPOCH)),
+            batch_size=max(2, min(16, clips // FEWEST_STEPS_PER_EPOCH)),
             learning_rate=2e-4 if self.reward else 2e-3,
             warmup_steps=20,
             weight_decay=0.05,

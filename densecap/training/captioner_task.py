@@ -70,14 +70,9 @@ class CrossEntropyTask(Task):
         return len(self.examples)
 
     def batch(self, indices: Sequence[int], epoch: int) -> Batch:
-        numbers, groups = [], []
-        for number, first in (self.examples[index] for index in indices):
-            sentences = self.clips[number].sentences
-            order = np.random.default_rng([epoch, number]).permutation(len(sentences))
-            groups.append(
-                [self._encode(sentences[i]) for i in order[first:][: self.settings.sentences]]
-            )
-            numbers.append(number)
+        chosen = [(self.examples[i][0], self._sentences(*self.examples[i], epoch)) for i in indices]
+        chosen.sort(key=lambda example: -max(map(len, example[1])))
+        numbers, groups = [number for number, _ in chosen], [group for _, group in chosen]
         longest = max(len(tokens) for group in groups for tokens in group)
         targets = np.full((len(groups), max(map(len, groups)), longest), PADDING)
         for row, group in enumerate(groups):
@@ -85,6 +80,11 @@ class CrossEntropyTask(Task):
                 targets[row, column, : len(tokens)] = tokens
         observations = observe_clips(self.model, [self.clips[number] for number in numbers])
         return Batch(numbers, observations, torch.from_numpy(targets))
+
+    def _sentences(self, number: int, first: int, epoch: int) -> list[list[int]]:
+        """A clip's sentences are grouped by length, which wastes least on padding."""
+        sentences = sorted(self.clips[number].sentences, key=len)
+        return list(map(self._encode, sentences[first : first + self.settings.sentences]))
 
     def _encode(self, sentence: str) -> list[int]:
         # A sentence that is too long loses its END too: the model must not learn to stop there.
@@ -128,6 +128,11 @@ class SelfCriticalTask(CrossEntropyTask):
     def _examples(self) -> list[tuple[int, int]]:
         """Each clip once: its reward already takes in all its sentences."""
         return [(number, 0) for number in range(len(self.clips))]
+
+    def _sentences(self, number: int, first: int, epoch: int) -> list[list[int]]:
+        sentences = self.clips[number].sentences
+        order = np.random.default_rng([epoch, number]).permutation(len(sentences))
+        return [self._encode(sentences[index]) for index in order[: self.settings.sentences]]
 
     def forward(self, batch: Batch) -> Losses:
         model, gamma = self.model, self.settings.gamma

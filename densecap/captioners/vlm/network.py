@@ -26,7 +26,7 @@ class Network:
     """`token_ids` gives the model's own number for each token of our vocabulary after UNKNOWN."""
 
     def __init__(self, name: str, folder: Path, token_ids: list[int], compute: Compute) -> None:
-        self.device, self.dtype = compute.device, compute.dtype
+        self.device, self.dtype, self.int8 = compute.device, compute.dtype, compute.int8
         model, self.processor = _load(name, folder, compute)
         self.vision, self.connector = model.model.vision_model, model.model.connector
         self.text, self.image_token = model.model.text_model, model.config.image_token_id
@@ -36,7 +36,7 @@ class Network:
         head = model.lm_head
         head.weight = nn.Parameter(head.weight[self.token_ids], requires_grad=False)
         self.head = packed(head)
-        pack_linears(self.vision, compute.int8)
+        pack_linears(self.vision, self.int8)
         pack_linears(self.connector)
         pack_linears(self.text)
         self._seen: OrderedDict[bytes, Tensor] = OrderedDict()

@@ -1,0 +1,85 @@
+"""Both papers' ablation tables, with small models on the MSR-VTT subset.
+
+Models are kept under --work, so a second run only scores them.
+"""
+
+from argparse import Namespace
+from pathlib import Path
+
+import densecap
+from benchmarks import captions
+from benchmarks.common import parser, print_table
+from densecap.captioners.sentences import is_broken
+from densecap.devices import choose_compute
+from densecap.registry import TWO_STREAMS, Loader
+
+MODELS = {
+    "lstm-t-frame": {"model": "lstm-t", "streams": ["frame"]},
+    "lstm-t-flow": {"model": "lstm-t", "streams": ["flow"]},
+    "lstm-lstm": {"model": "lstm-lstm", "streams": ["frame", "flow"]},
+    "vit-lstm": {"model": "vit-lstm", "streams": ["frame", "flow"]},
+}
+SETTINGS = {"min_count": 3, "decay": 0.65}  # 678 clips are learnt by heart within a few epochs
+EPOCHS = 5
+
+
+def trained(flags: Namespace, name: str, reward: str | None = None) -> Path:
+    path = flags.work / "models" / f"{name}{f'+{reward}' if reward else ''}.safetensors"
+    if not (finished := Path(f"{path}.finished")).exists():
+        start = {"reward": reward, "init": trained(flags, name)} if reward else MODELS[name]
+        densecap.train(
+            *("captioner", flags.data / "msrvtt" / "videodatainfo.json", path),
+            features=captions.store_of(flags, "msrvtt"),
+            vocabulary="vlm",
+            settings=SETTINGS,
+            epochs=EPOCHS,
+            resume=Path(f"{path}.state").exists(),
+            **start,
+        )
+        finished.touch()
+    return path
+
+
+def systems(flags: Namespace, loader: Loader) -> dict:
+    found = {}
+    for reward in (None, "cider"):
+        label = ", CIDEr reward" if reward else ""
+        paths = {name: trained(flags, name, reward) for name in MODELS}
+        streams = [paths[name] for name in TWO_STREAMS]
+        found |= {name + label: loader.load(path) for name, path in paths.items()}
+        found["lstm-t fused equally" + label] = loader.fused(streams, [1, 1])
+        found["lstm-t fused" + label] = loader.fused(streams, list(TWO_STREAMS.values()))
+    found["lstm-t-frame, METEOR reward"] = loader.load(trained(flags, "lstm-t-frame", "meteor"))
+    return dict(sorted(found.items()))
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--splits", nargs="+", default=["validate", "test"])
+    flags, compute = arguments.parse_args(), choose_compute()
+    captioners = systems(flags, Loader(compute))
+    blind = captions.blind_sentence([clip.sentences for clip in captions.msrvtt(flags, "train")])
+    for split in flags.splits:
+        clips = captions.msrvtt(flags, split)
+        said = {name: captions.describe(one, clips, compute) for name, one in captioners.items()}
+        said[f'blind: "{blind}"'] = [blind] * len(clips)
+        print_table(
+            [split, *captions.METRICS], ([n, *captions.cells(s, clips)] for n, s in said.items())
+        )
+        orderings = [
+            ("lstm-t-frame", "lstm-t-flow", "CIDEr"),
+            ("lstm-t fused equally", "lstm-t-frame", "CIDEr"),
+            ("lstm-t fused", "lstm-t-frame", "CIDEr"),
+            ("vit-lstm", "lstm-lstm", "CIDEr"),
+            *((f"{name}, CIDEr reward", name, "CIDEr") for name in MODELS),
+            ("lstm-t-frame, METEOR reward", "lstm-t-frame", "METEOR"),
+        ]
+        print_table(
+            ["This", "less this", "in", split],
+            ([a, b, m, captions.difference(said[a], said[b], clips, m)] for a, b, m in orderings),
+        )
+        print("Broken endings:", sum(is_broken(s) for texts in said.values() for s in texts), "\n")
+
+
+if __name__ == "__main__":
+    main()
