@@ -24,8 +24,8 @@ _QUOTE_OR_CLITIC = re.compile("[`‘’“”]+|’(?:[msd]|re|ve|ll)|n[’‘]t
 _VISIBLE = re.compile(r"\S")
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1f\x85\u2028\u2029\ud800-\udfff]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
-# A word that may join the next one, or whose dot depends on it
-_SEES_NEIGHBOUR = re.compile(r"[\d<]|(?<![A-Za-z])[A-Za-z]\.$")
+# A word that may join a neighbour, or settle its dot, or whose own dot depends on the next
+_SEES_NEIGHBOUR = re.compile(r"^\d|<|(?<![A-Za-z])[A-Za-z]\.$")
 _NEEDS_CONTEXT = "\n"
 
 

@@ -28,12 +28,13 @@ _PASSES = [
         (r"(\d)'(s)", r"\1 '\2"),
     )
 ]
+_UNTOUCHED = b"abcdefghijklmnopqrstuvwxyz0123456789 "
 _WORD = re.compile(r"\S+", re.ASCII)
 
 
 def normalise(tokens: str, prefixes: Mapping[str, bool]) -> str:
     """`prefixes` are the words that keep a dot; True if only before a number."""
-    if tokens.encode().translate(None, b"abcdefghijklmnopqrstuvwxyz ") == b"":
+    if not tokens.encode().translate(None, _UNTOUCHED):
         return tokens
     text = f" {tokens} "
     for pattern, replacement in _PASSES:
