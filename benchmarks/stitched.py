@@ -78,6 +78,9 @@ class Montage:
     def features(self, spec: FeatureSpec) -> Features:
         return Features(np.stack(self.rows), row_times(self.duration), spec)
 
+    def rows_at(self, spec: FeatureSpec, times: np.ndarray) -> np.ndarray:
+        return np.stack([self.rows[row] for row in nearest(row_times(self.duration), times)])
+
 
 def row_times(duration: float) -> np.ndarray:
     return np.arange(0.5, duration * ROW_RATE) / ROW_RATE

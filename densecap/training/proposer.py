@@ -21,7 +21,7 @@ from densecap.training.task import LoopSettings
 
 LOOPS = {
     "paper": LoopSettings(epochs=20, batch_size=16, learning_rate=1e-3),
-    "small": LoopSettings(epochs=10, batch_size=16, learning_rate=3e-3, decay=0.8),
+    "small": LoopSettings(epochs=10, batch_size=8, learning_rate=3e-3, decay=0.8),
 }
 
 

@@ -5,15 +5,17 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from densecap.features import Video
+from densecap.features import FeatureSpec, Video
 from densecap.formats import VideoLabels
 from densecap.proposals.base import Floats
+from densecap.proposals.rows import Signal, unit_rows
 from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.three_stage.view import View
-from densecap.proposals.three_stage.windows import windows
+from densecap.proposals.three_stage.windows import Window, windows
 
 Labelled = tuple[Video, VideoLabels]
 KEPT_BYTES = 768 << 20
+SAMPLES_PER_STEP = 4
 
 
 class _Sized(Protocol):
@@ -62,7 +64,17 @@ class Windows:
 
     def _view(self, index: int) -> View:
         video, _, window = self.windows[index]
-        return View.of(self.model.streams(video), window, self.model.settings)
+        if window.seconds < video.duration:
+            streams = [_sampled(video, spec, window) for spec in self.model.features]
+        else:
+            streams = self.model.streams(video)
+        return View.of(streams, window, self.model.settings)
+
+
+def _sampled(video: Video, spec: FeatureSpec, window: Window) -> Signal:
+    """A window's rows, read without the rest of a long video's."""
+    edges = np.linspace(window.edges[0], window.edges[-1], SAMPLES_PER_STEP * len(window) + 1)
+    return Signal(unit_rows(video.rows_at(spec, (edges[:-1] + edges[1:]) / 2)), edges)
 
 
 def true_spans(labels: VideoLabels) -> Floats:

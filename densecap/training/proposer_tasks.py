@@ -83,7 +83,8 @@ class CurveTask(StageTask):
 
     def _targets(self, count: int, events: Floats, chance: Chance) -> tuple[np.ndarray, ...]:
         settings, steps = self.model.settings, np.arange(count)[:, None]
-        inside = ((events[:, 0] <= steps + 0.5) & (steps + 0.5 < events[:, 1])).any(axis=1)
+        covered = (events[:, 0] <= steps + 0.5) & (steps + 0.5 < events[:, 1])
+        inside = covered.sum(axis=1) > 0
         reach = np.maximum(settings.boundary_steps, settings.boundary_share * np.diff(events))
         edges = np.hstack([steps, steps + 1])[:, None]
         boundaries = (abs(edges - events) <= reach).any(axis=1)

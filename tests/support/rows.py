@@ -6,6 +6,7 @@ import numpy as np
 
 from densecap.events import Event, temporal_iou
 from densecap.features import Features, FeatureSpec
+from densecap.features.spec import nearest
 from densecap.formats import VideoLabels
 
 WIDTH = 24
@@ -30,6 +31,10 @@ class RowVideo:
         times = (np.arange(len(self.rows)) + 0.5) * self.duration / len(self.rows)
         rows = self.rows[:, np.arange(spec.width) % self.rows.shape[1]]
         return Features(rows.astype(np.float32), times, spec)
+
+    def rows_at(self, spec, times):
+        features = self.features(spec)
+        return features.rows[nearest(features.times, times)]
 
 
 def scenes(seconds, seed=0, noise=0.1, width=WIDTH):

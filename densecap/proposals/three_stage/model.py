@@ -12,18 +12,20 @@ from torch import nn
 from densecap.errors import InputError
 from densecap.features import FeatureSpec, Video
 from densecap.modelfile import ModelFile, read_model, understanding
-from densecap.proposals.base import Floats, Proposals, best_candidates, candidate_budget
+from densecap.proposals.base import Floats, Integers, Proposals, best_candidates, candidate_budget
 from densecap.proposals.rows import Signal
 from densecap.proposals.three_stage.anchors import AnchorNetwork
+from densecap.proposals.three_stage.changes import Likeness
 from densecap.proposals.three_stage.curves import CURVES, CurveNetwork
 from densecap.proposals.three_stage.grouping import pair_boundaries, watershed
 from densecap.proposals.three_stage.reranker import describe, reranker_network
 from densecap.proposals.three_stage.settings import STAGES, Settings
-from densecap.proposals.three_stage.spans import Scored, distinct, pooled, soft_nms
+from densecap.proposals.three_stage.spans import Scored, distinct, pooled, snap, soft_nms
 from densecap.proposals.three_stage.view import View, stacked, view_widths
 from densecap.proposals.three_stage.windows import Window, windows
 
 ARCHITECTURE = "three-stage"
+CALM_VARIANCE = 0.15  # of rows of length 1 within one shot
 
 
 class ThreeStage:
@@ -80,9 +82,15 @@ class ThreeStage:
         for window in windows(duration, self.settings):
             view = View.of(streams, window, self.settings)
             candidates, values = self.candidates(view)
-            found.append(self._ranked(window, view, candidates, values))
+            spans, scores = candidates.take(window.owns(window.edges[candidates.spans]))
+            if self.settings.reranker:
+                scores = self._rerank(view, values, spans)
             if window.finest:
                 curves.append(values[window.has_centre(window.middles)])
+            else:
+                scores = scores * _calmness(streams[0], window, spans)
+            keep = candidate_budget(min(window.seconds, self.settings.window_seconds))
+            found.append(soft_nms(Scored(window.edges[spans], scores), keep, self.settings.sigma))
         return Proposals(
             duration,
             best_candidates(*pooled(found), duration),
@@ -105,18 +113,26 @@ class ThreeStage:
             assert isinstance(anchors, AnchorNetwork)
             found.append(anchors.candidates(*batch))
         whole = Scored(np.array([[0, len(view)]]), np.zeros(1))
-        return distinct(pooled([*found, whole])), curves
+        spans, scores = pooled([*found, whole])
+        spans = snap(spans, view.cuts, settings.snap_share)
+        return distinct(Scored(spans, scores)), curves
 
     @torch.no_grad()
-    def _ranked(self, window: Window, view: View, candidates: Scored, curves: Floats) -> Scored:
-        """The best of the candidates that this window answers for, in seconds."""
-        spans, scores = candidates.take(window.owns(window.edges[candidates.spans]))
-        if self.settings.reranker:
-            described = torch.from_numpy(describe(view, curves, spans)).to(self._device)
-            scores = self.networks["reranker"](described)[:, 0].sigmoid().cpu().numpy()
-        keep = candidate_budget(min(window.seconds, self.settings.window_seconds))
-        return soft_nms(Scored(window.edges[spans], scores), keep, self.settings.sigma)
+    def _rerank(self, view: View, curves: Floats, spans: Integers) -> Floats:
+        described = torch.from_numpy(describe(view, curves, spans)).to(self._device)
+        return self.networks["reranker"](described)[:, 0].sigmoid().cpu().numpy()
 
     @property
     def _device(self) -> torch.device:
         return next(self.networks.parameters()).device
+
+
+def _calmness(stream: Signal, window: Window, spans: Integers) -> Floats:
+    """1 for spans in which little changes, and less for others.
+
+    In a coarse window a whole sequence of a film passes for one event. This leaves it to the
+    finer windows, and keeps a long take whole.
+    """
+    means = stream.means(window.edges)
+    variances = Likeness(means @ means.T).spread((spans[:, 0], spans[:, 1])) ** 2
+    return CALM_VARIANCE / variances.clip(CALM_VARIANCE)

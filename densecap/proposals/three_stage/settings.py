@@ -25,6 +25,7 @@ class Settings:
     boundary_share: float = 0.05  # ...and so does one within this share of the event's length
     boundary_level: float = 0.5  # points above this share of a curve's maximum join its peaks
     pairs: int = 100  # of a start and an end, kept in each window
+    snap_share: float = 0.0  # of a candidate's length: its ends move this far to a cut
     sigma: float = 0.5  # of soft-NMS
 
     def __post_init__(self) -> None:
@@ -33,7 +34,7 @@ class Settings:
         require(self, "window_seconds", least=1, most=1e6)
         require(self, "shortest_step", least=0, most=self.window_seconds / self.steps)
         require(self, "boundary_steps", least=0.5, most=self.steps)
-        require(self, "boundary_share", "boundary_level", least=0, most=1)
+        require(self, "boundary_share", "boundary_level", "snap_share", least=0, most=1)
         require(self, "pairs", least=1, most=100_000)
         require(self, "sigma", least=0.01, most=100)
         if not (self.curves or self.anchors):
@@ -59,6 +60,7 @@ PRESETS = {
         boundary_share=0.02,
         boundary_level=1.0,
         pairs=1500,
+        snap_share=0.05,
         sigma=2.0,
     ),
 }

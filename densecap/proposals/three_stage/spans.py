@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densecap.proposals.base import Floats
+from densecap.proposals.base import Floats, Integers
 
 NMS_TIOU = 0.9
 
@@ -32,6 +32,17 @@ def on_steps(spans: Floats, count: int) -> np.ndarray:
     """The nearest spans of one whole step or more within a window of `count` steps."""
     starts = np.rint(spans[:, 0]).clip(0, count - 1)
     return np.column_stack([starts, np.rint(spans[:, 1]).clip(starts + 1, count)]).astype(np.int64)
+
+
+def snap(spans: Integers, cuts: Floats, share: float) -> Integers:
+    """Move each end to the sharpest of `cuts`, one for each edge, within `share` of the length."""
+    lengths = np.diff(spans)
+    reach = np.minimum(np.ceil(share * lengths), (lengths - 1) // 2).astype(np.int64)
+    shifts = np.arange(-reach.max(), reach.max() + 1)
+    shifts = shifts[abs(shifts).argsort(kind="stable")]  # among equals, the nearest
+    moves = np.where(abs(shifts) <= reach, shifts, 0)
+    near = (spans[..., None] + moves[:, None]).clip(0, len(cuts) - 1)
+    return np.take_along_axis(near, cuts[near].argmax(axis=2, keepdims=True), 2)[..., 0]
 
 
 def nms(candidates: Scored, keep: int) -> Scored:

@@ -14,6 +14,7 @@ from densecap.proposals.three_stage.settings import Settings
 from densecap.proposals.three_stage.windows import Window
 
 PLACE_CHANNELS = 4
+CUT_PRODUCT = 0.6  # neighbouring rows less alike than this lie in different shots
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +24,19 @@ class View:
     raw: Floats
     changes: Floats
     likenesses: tuple[Likeness, ...]  # one for each stream, with `changes`
+    cuts: Floats  # at each edge: 0, or how sharp a cut it is; infinite at the window's ends
 
     @classmethod
     def of(cls, streams: Sequence[Signal], window: Window, settings: Settings) -> "View":
         nothing = np.zeros((len(window), 0), np.float32)
         rows = [unit_rows(stream.means(window.edges)) for stream in streams]
         raw = np.hstack([r * r.shape[1] ** 0.5 for r in rows]) if settings.raw else nothing
+        alike = np.mean([np.einsum("ij,ij->i", r[:-1], r[1:]) for r in rows], axis=0)
+        cuts = np.r_[np.inf, (CUT_PRODUCT - alike).clip(0), np.inf]
         if not settings.changes:
-            return cls(raw, nothing, ())
+            return cls(raw, nothing, (), cuts)
         channels, likenesses = zip(*map(changes, rows), strict=True)
-        return cls(raw, np.hstack([*channels, _places(len(window))]), likenesses)
+        return cls(raw, np.hstack([*channels, _places(len(window))]), likenesses, cuts)
 
     def __len__(self) -> int:
         return len(self.raw)

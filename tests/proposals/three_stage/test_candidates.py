@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from densecap.proposals.three_stage.grouping import pair_boundaries, watershed
-from densecap.proposals.three_stage.spans import Scored, distinct, nms, soft_nms
+from densecap.proposals.three_stage.spans import Scored, distinct, nms, snap, soft_nms
 
 
 def as_dict(candidates):
@@ -48,6 +48,14 @@ def test_soft_nms_lowers_scores_by_each_better_span():
     assert found.spans.tolist() == [[0, 100], [0, 50], [100, 110], [0, 95]]
     last = 0.9 * np.exp(-(0.95**2 + (50 / 95) ** 2) / 0.5)
     assert found.scores == pytest.approx([1, 0.8 * np.exp(-0.5), 0.3, last])
+
+
+def test_ends_snap_to_a_near_cut_and_otherwise_stay():
+    cuts = np.zeros(101)
+    cuts[[20, 21, 60]] = 0.5, 0.1, 0.3
+    spans = np.array([[22, 58], [30, 50], [21, 22], [23, 43]])
+    assert snap(spans, cuts, 0.05).tolist() == [[20, 60], [30, 50], [21, 22], [23, 43]]
+    assert snap(spans, cuts, 0).tolist() == spans.tolist()
 
 
 def test_a_repeated_span_keeps_its_best_score():

@@ -58,7 +58,7 @@ def test_anchors_are_centred_on_their_cells_and_offsets_lead_back_to_the_event()
 
 
 def test_the_reranker_pools_five_regions_with_zeros_beyond_the_video():
-    view = View(np.arange(1, 11, dtype=np.float32)[:, None], np.zeros((10, 0)), ())
+    view = View(np.arange(1, 11, dtype=np.float32)[:, None], np.zeros((10, 0)), (), np.zeros(11))
     (row,) = describe(view, np.zeros((10, 0)), np.array([[1, 5]]))
     assert row == pytest.approx([3.5, 2.5, 4.5, 0.5, 6.5, 0.1, 0.5, 0.4])
 
