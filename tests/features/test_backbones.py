@@ -10,6 +10,7 @@ import pytest
 import timm
 import torch
 import torchvision
+from timm.models._hub import save_for_hf
 
 from densecap import hub
 from densecap.devices import choose_compute
@@ -87,6 +88,20 @@ def test_public_checkpoints_give_features(tmp_path, shallow, name, prefix, strea
     assert np.array_equal(
         VideoLibrary(video).video("a").features(features.spec).rows, features.rows
     )
+
+
+def test_a_transformer_as_timm_saves_it_sees_flow_at_its_fixed_size(tmp_path):
+    network = timm.create_model("test_vit", num_classes=5, dynamic_img_size=False)
+    save_for_hf(network, tmp_path, safe_serialization=True)
+    video = write_video(tmp_path / "a.mp4", moving_square(5))
+    features = extract(video, backbones=tmp_path).features["a"]["flow"]
+    assert (features.rows.shape, features.spec.preprocessing.size) == ((1, 64), 160)
+
+
+def test_weights_that_timm_saved_again_are_the_same_weights(tmp_path, tiny):
+    network = timm.create_model(f"local-dir:{tiny}", pretrained=True)
+    save_for_hf(network, tmp_path, safe_serialization=True)
+    assert load_backbone(str(tmp_path)).spec("frame") == load_backbone(tiny).spec("frame")
 
 
 def test_a_kinetics_model_loads_a_named_file(tmp_path):

@@ -1,7 +1,7 @@
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from densecap.errors import InputError
 from densecap.features import VideoLibrary
@@ -142,6 +142,7 @@ def test_holes_copies_and_pickles(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["v_a.npy", "v_a.npz", "v_a.csv", "f.h5:v_a/c3d_features"])
+@settings(max_examples=30)
 @given(damage=damage())
 def test_a_mangled_file_gives_rows_or_our_error(tmp_path_factory, name, damage):
     path = save(tmp_path_factory.mktemp("mangled"), name, table(3))

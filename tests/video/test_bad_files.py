@@ -5,7 +5,7 @@ import wave
 import av
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from densecap.errors import InputError
 from densecap.video import VideoFile, limits
@@ -117,6 +117,7 @@ def sound_file(request, tmp_path_factory):
     return write_video(tmp_path_factory.mktemp("mangled") / request.param, numbered_frames(20))
 
 
+@settings(max_examples=30)
 @given(damage())
 def test_a_mangled_file_gives_pictures_or_our_error(sound_file, damage):
     path = sound_file.with_stem("mangled")

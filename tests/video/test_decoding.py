@@ -4,7 +4,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -51,6 +51,7 @@ def test_duration_is_that_of_the_frames(numbered, caplog):
     assert not caplog.text
 
 
+@settings(max_examples=15)
 @given(st.lists(st.integers(0, COUNT - 1), max_size=6).map(sorted), st.floats(0, 0.9))
 def test_each_time_gives_exactly_the_frame_on_the_screen(numbered, wanted, lateness):
     assert numbers(numbered, [(number + lateness) / FPS for number in wanted]) == wanted

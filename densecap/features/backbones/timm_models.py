@@ -29,9 +29,9 @@ def load_timm(name: str) -> Backbone:
         architecture, arguments = config["architecture"], config.get("model_args", {})
         if not timm.is_model(architecture):
             raise ValueError(f"timm has no architecture '{architecture}'")
-        network: Any = timm.create_model(
-            architecture, num_classes=config.get("num_classes"), **arguments
-        )
+        fixed = {"pretrained": False, "checkpoint_path": None}  # the config may open nothing else
+        classes = {"num_classes": config.get("num_classes")}
+        network: Any = timm.create_model(architecture, **classes | arguments | fixed)
         network.load_state_dict(weights)
         network.reset_classifier(0)
         streams = _streams(network.pretrained_cfg | config.get("pretrained_cfg", config))
@@ -41,10 +41,18 @@ def load_timm(name: str) -> Backbone:
             f"Cannot load {name} as a timm model ({cause}). It needs {' and '.join(FILES)}, as "
             "timm saves them."
         ) from error
-    identity = digest(weights, json.dumps(arguments, sort_keys=True) if arguments else "")
+    identity = digest(weights, _unusual(arguments))
     source = str(folder.resolve()) if Path(name).is_dir() else name
     width = getattr(network, "head_hidden_size", network.num_features)
     return Backbone(architecture, network.eval(), width, identity, streams, source)
+
+
+def _unusual(arguments: dict) -> str:
+    """Settings that the weights do not show. timm adds the others whenever it saves a model."""
+    kept = {key: arguments[key] for key in arguments.keys() - {"in_chans", "num_classes"}}
+    if kept.get("global_pool") in ("avg", "token"):
+        del kept["global_pool"]
+    return json.dumps(kept, sort_keys=True) if kept else ""
 
 
 def _streams(config: dict) -> dict[str, Preprocessing]:
