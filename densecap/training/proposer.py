@@ -1,7 +1,7 @@
 """Training the three-stage proposer: one stage after another, each a task of the one loop."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import MappingProxyType
 
@@ -43,6 +43,9 @@ def train_proposer(
     """
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
+    if compute.device.type == "cpu":
+        # There, torch's bfloat16 convolutions leave garbage in the gradient of one-step inputs.
+        compute = replace(compute, dtype=torch.float32)
     start = ThreeStage.read(init, compute.device) if init else None
     settings, loop = override(changes, start.settings if start else PRESETS[preset], LOOPS[preset])
     for name, videos in (("training", training), ("validation", validation)):

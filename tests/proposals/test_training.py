@@ -147,9 +147,15 @@ def test_untidy_annotations_and_odd_videos_train(tmp_path, preset):
         (RowVideo(np.ones((1, 3)), 0.04), VideoLabels((Event(0, 0.04, ""),))),
         (RowVideo(np.zeros((300, 3)), 150.0), VideoLabels((Event(0, 150, ""),))),
     ]
-    specs, reduced = (SPEC, FeatureSpec("other", 5)), replace(CPU, dtype=torch.bfloat16)
-    model = train(tmp_path / "model", training, {"batch_size": 3}, specs, reduced, preset=preset)
+    specs = SPEC, FeatureSpec("other", 5)
+    model = train(tmp_path / "model", training, {"batch_size": 3}, specs, preset=preset)
     assert choose_story(model.propose(UNSEEN[0][0]))
+
+
+def test_a_cpu_trains_in_float32_whatever_the_precision(tmp_path):
+    train(tmp_path / "full")
+    train(tmp_path / "reduced", compute=replace(CPU, dtype=torch.bfloat16))
+    assert_same_weights(tmp_path / "full", tmp_path / "reduced")
 
 
 def test_a_stage_that_is_off_is_not_in_the_file(tmp_path):

@@ -54,7 +54,7 @@ class CurveNetwork(nn.Module):
         """The LSTM begins afresh every `RECURRENT_STEPS`."""
         count, run = steps.shape[1], min(steps.shape[1], RECURRENT_STEPS)
         runs = nn.functional.pad(steps, (0, 0, 0, -count % run)).unflatten(1, (-1, run))
-        with torch.autocast(steps.device.type, enabled=False):  # not every CPU has it in bfloat16
+        with torch.autocast(steps.device.type, enabled=False):  # its state needs float32
             logits = _where(mask[:, ::run], lambda some: self.recurrent(self.lstm(some)[0]), runs)
         return logits.flatten(1, 2)[:, :count]
 
