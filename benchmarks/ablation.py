@@ -19,22 +19,25 @@ MODELS = {
     "lstm-lstm": {"model": "lstm-lstm", "streams": ["frame", "flow"]},
     "vit-lstm": {"model": "vit-lstm", "streams": ["frame", "flow"]},
 }
-SETTINGS = {"min_count": 3, "decay": 0.65}  # 678 clips are learnt by heart within a few epochs
-EPOCHS = 5
+# 678 clips are learnt by heart within a few epochs; soonest with attention.
+QUICK = {"min_count": 3, "epochs": 5, "decay": 0.65}
+SLOW = {"min_count": 3, "epochs": 8, "decay": 0.8}
+REWARDED = {"min_count": 3, "epochs": 5}
 
 
 def trained(flags: Namespace, name: str, reward: str | None = None) -> Path:
     path = flags.work / "models" / f"{name}{f'+{reward}' if reward else ''}.safetensors"
     if not (finished := Path(f"{path}.finished")).exists():
-        start = {"reward": reward, "init": trained(flags, name)} if reward else MODELS[name]
+        if reward:
+            recipe = {"reward": reward, "init": trained(flags, name), "settings": REWARDED}
+        else:
+            recipe = MODELS[name] | {"settings": QUICK if name in TWO_STREAMS else SLOW}
         densecap.train(
             *("captioner", flags.data / "msrvtt" / "videodatainfo.json", path),
             features=captions.store_of(flags, "msrvtt"),
             vocabulary="vlm",
-            settings=SETTINGS,
-            epochs=EPOCHS,
             resume=Path(f"{path}.state").exists(),
-            **start,
+            **recipe,
         )
         finished.touch()
     return path

@@ -18,8 +18,8 @@ BATCH_SIZE = 16
 FRAME_PIXELS, FLOW_PIXELS, VLM_PIXELS = 224, 128, 512
 
 
-def read(path: str, middles: list[float]):
-    """In one pass: two frames a second, one flow field a second, and each event's middle."""
+def read(path: str, moments: list[list[float]]):
+    """In one pass: two frames a second, one flow field a second, and each event's moments."""
     capture, dis = (
         cv2.VideoCapture(path),
         cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST),
@@ -31,7 +31,7 @@ def read(path: str, middles: list[float]):
 
     of_frames = numbers(np.arange(0.25, count / rate, 0.5))
     before, after = (numbers(np.arange(first, count / rate)) for first in (1 / 3, 2 / 3))
-    of_events, frames, flows, shown, earlier = numbers(middles), [], [], [], None
+    of_events, frames, flows, shown, earlier = numbers(np.concatenate(moments)), [], [], {}, None
     for number in range(count):
         if not capture.grab() or number not in of_frames | before | after | of_events:
             continue
@@ -45,8 +45,8 @@ def read(path: str, middles: list[float]):
                 flows.append(np.dstack([flow, np.hypot(flow[..., 0], flow[..., 1])]))
             earlier = grey
         if number in of_events:
-            shown.append(cv2.resize(picture, (VLM_PIXELS,) * 2))
-    return frames, flows, shown
+            shown[number] = cv2.resize(picture, (VLM_PIXELS,) * 2)
+    return frames, flows, [[shown[n] for n in sorted(numbers(times))] for times in moments]
 
 
 @torch.inference_mode()
@@ -54,20 +54,22 @@ def main(job: dict) -> None:
     backbone = timm.create_model(f"hf-hub:{job['backbone']}", pretrained=True, num_classes=0).eval()
     vlm = AutoModelForImageTextToText.from_pretrained(job["vlm"], dtype=torch.float32)
     processor = AutoProcessor.from_pretrained(job["vlm"])
-    content = [{"type": "image"}, {"type": "text", "text": job["prompt"]}]
-    text = processor.apply_chat_template(
-        [{"role": "user", "content": content}], add_generation_prompt=True
-    )
     began = time.perf_counter()
-    for path, middles in job["videos"].items():
-        frames, flows, shown = read(path, middles)
+    for path, moments in job["videos"].items():
+        frames, flows, shown = read(path, moments)
         for pictures in (frames, flows):
             for batch in torch.from_numpy(np.stack(pictures)).split(BATCH_SIZE):
                 backbone(batch.permute(0, 3, 1, 2) / 255)
-        for picture in shown:
+        for pictures in shown:  # a brief event has one, which is to this baseline's advantage
+            content = [
+                *[{"type": "image"}] * len(pictures),
+                {"type": "text", "text": job["prompt"]},
+            ]
+            conversation = [{"role": "user", "content": content}]
+            text = processor.apply_chat_template(conversation, add_generation_prompt=True)
             inputs = processor(
                 text=text,
-                images=[picture],
+                images=[pictures],
                 do_image_splitting=False,
                 do_resize=False,
                 return_tensors="pt",

@@ -13,7 +13,7 @@ from benchmarks.common import best_seconds, need, parser, print_table
 from densecap import hub
 from densecap.captioners.describe import Describer
 from densecap.captioners.tokenizers import DEFAULT_VLM
-from densecap.captioners.vlm import DEFAULT_PROMPT, Vlm
+from densecap.captioners.vlm import DEFAULT_PROMPT, Vlm, moments_of
 from densecap.features import Video
 from densecap.features.backbones import DEFAULT_BACKBONE
 from densecap.formats import read_annotations
@@ -50,7 +50,9 @@ def baseline_job(videos, events_path) -> dict:
             "max_new_tokens": Vlm.max_tokens,
             "length_penalty": 0,
         },
-        "videos": {str(v): [(e.start + e.end) / 2 for e in found[v.stem].events] for v in videos},
+        "videos": {
+            str(v): [sorted(set(moments_of(e))) for e in found[v.stem].events] for v in videos
+        },
     }
 
 

@@ -10,7 +10,7 @@ from densecap.captioners.protocol import Captioner
 from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.trainable import TrainableCaptioner
 from densecap.captioners.vit_lstm import VitLstm
-from densecap.captioners.vlm import DEFAULT_PROMPT, Vlm
+from densecap.captioners.vlm import DEFAULT_FRAMES, DEFAULT_PROMPT, Vlm
 from densecap.devices import Compute
 from densecap.errors import InputError, UsageError, unknown
 from densecap.files import PathLike
@@ -87,7 +87,9 @@ class Loader:
         with understanding(path):
             return self._rebuild(file, path)
 
-    def vlm(self, name: str, prompt: str = DEFAULT_PROMPT, frames: int = 1) -> Captioner:
+    def vlm(
+        self, name: str, prompt: str = DEFAULT_PROMPT, frames: int = DEFAULT_FRAMES
+    ) -> Captioner:
         prompt = prompt if self.prompt is None else self.prompt
         if (name, prompt, frames) not in self._vlms:
             self._vlms[name, prompt, frames] = Vlm(name, self.compute, prompt, frames)

@@ -29,3 +29,10 @@ def world(tmp_path_factory):
     from tests.support.world import build_world
 
     return build_world(tmp_path_factory.mktemp("world"))
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    from tests.support.vlm import write_vlm
+
+    return write_vlm(tmp_path_factory.mktemp("vlm"))

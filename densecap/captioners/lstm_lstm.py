@@ -30,6 +30,8 @@ class LstmLstm(StackedLstmCaptioner):
             embedding=256,
             dropout=0.2,
             output_dropout=0.2,
+            init_range=0.0,
+            forget_bias=2.0,
             feature_dropout=0.5,
             normalize=True,
             max_tokens=24,

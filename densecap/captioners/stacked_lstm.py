@@ -18,12 +18,14 @@ class StackedLstmSettings(ModelSettings):
     width: int  # of the features after their projection
     layers: int = 2
     output_dropout: float = 0.0  # on the words and the last layer; the paper has none
-    init_range: float = 0.08
+    init_range: float = 0.08  # 0 leaves each kind of layer its usual start
+    forget_bias: float = 0.0  # above 0, the state holds on to the video from the first step
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self, "width", "layers", least=1, most=2**14)
         require(self, "output_dropout", "init_range", least=0, most=1)
+        require(self, "forget_bias", least=0, most=10)
 
 
 class StackedLstmCaptioner(TrainableCaptioner):
@@ -50,12 +52,16 @@ class StackedLstmCaptioner(TrainableCaptioner):
         dropout = self.settings.dropout if layers > 1 else 0
         return nn.LSTM(inputs, hidden, layers, batch_first=True, dropout=dropout)
 
+    @torch.no_grad()
     def initialize(self) -> None:
         """Every weight uniform in a small range, as in the paper; layer norms keep 1 and 0."""
         for module in self.modules():
-            if not isinstance(module, nn.LayerNorm):
+            if self.settings.init_range and not isinstance(module, nn.LayerNorm):
                 for weight in module.parameters(recurse=False):
                     nn.init.uniform_(weight, -self.settings.init_range, self.settings.init_range)
+        for name, weight in self.named_parameters():
+            if ".bias_hh" in name:
+                weight.chunk(4)[1].add_(self.settings.forget_bias)
 
     @staticmethod
     def first_state(lstm: nn.LSTM, inputs: torch.Tensor) -> State:

@@ -61,6 +61,8 @@ class TrainableCaptioner(nn.Module, ABC):
         if settings.join == "sum" and len(set(widths)) > 1:
             raise UsageError(f"Streams of widths {widths} cannot be summed. Use --set join=concat.")
         self.feature_width = widths[0] if settings.join == "sum" else sum(widths)
+        self.centre: torch.Tensor
+        self.register_buffer("centre", torch.zeros(self.feature_width))
         self.feature_dropout = nn.Dropout(settings.feature_dropout)
         self.dropout = nn.Dropout(settings.dropout)
         self.embed = nn.Embedding(len(vocabulary), settings.embedding)
@@ -95,7 +97,7 @@ class TrainableCaptioner(nn.Module, ABC):
             if isinstance(layer, RecurrentLinear):
                 layer.begin()
         rows = torch.from_numpy(np.stack(observations)).to(self.embed.weight.device)
-        return self.encode(self.feature_dropout(rows))
+        return self.encode(self.feature_dropout(rows - self.centre))
 
     def step(
         self, tokens: torch.Tensor, memory: Memory, state: State
@@ -155,8 +157,12 @@ class TrainableCaptioner(nn.Module, ABC):
         return model
 
     @torch.no_grad()
-    def expect(self, sentences: Sequence[str]) -> None:
-        """Start from how common each token is, which the first epochs would go on learning."""
+    def expect(self, sentences: Sequence[str], observations: Sequence[np.ndarray]) -> None:
+        """Start from how common each token is, and from what all videos have in common.
+
+        Otherwise the first epochs learn just those, and saturate the LSTM in doing so.
+        """
+        self.centre.copy_(torch.from_numpy(np.mean(observations, axis=(0, 1))))
         tokens = [token for text in sentences for token in (*self.vocabulary.encode(text), END)]
         counts = torch.tensor(tokens).bincount(minlength=len(self.vocabulary)) + 1
         self.output.bias.copy_((counts / counts.sum()).log())

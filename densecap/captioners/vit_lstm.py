@@ -58,6 +58,8 @@ class VitLstm(StackedLstmCaptioner):
             embedding=256,
             dropout=0.2,
             output_dropout=0.2,
+            init_range=0.0,
+            forget_bias=2.0,
             feature_dropout=0.5,
             normalize=True,
             max_tokens=24,
@@ -69,7 +71,7 @@ class VitLstm(StackedLstmCaptioner):
         self, settings: VitLstmSettings, vocabulary: Vocabulary, specs: Sequence[FeatureSpec]
     ) -> None:
         super().__init__(settings, vocabulary, specs, video_slot=settings.width)
-        self.positions = nn.Parameter(torch.empty(settings.rows, settings.width))
+        self.positions = nn.Parameter(0.02 * torch.randn(settings.rows, settings.width))
         self.blocks = nn.Sequential(*(_block(settings) for _ in range(settings.blocks)))
         self.norm = nn.LayerNorm(settings.width)
         self.initialize()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from densecap.captioners.describe import Describer
+from densecap.captioners.vlm import moments_of
 from densecap.console import log
 from densecap.events import Event, Segment
 from densecap.features import FeatureSpec, Video
@@ -58,8 +59,8 @@ class Proposing:
     def pictured(self, result: VideoResult, video: Video) -> VideoResult:
         if not (self.pictures and video.path and result.events):
             return result
-        middles = [event.start + 0.5 * (event.end - event.start) for event in result.events]
-        return replace(result, thumbnails=tuple(video.thumbnails(middles)))
+        times = [moments_of(event)[0] for event in result.events]  # the VLM has decoded these
+        return replace(result, thumbnails=tuple(video.thumbnails(times)))
 
 
 @dataclass(frozen=True)

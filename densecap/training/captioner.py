@@ -18,12 +18,14 @@ from densecap.registry import ARCHITECTURES
 from densecap.settings import override
 from densecap.training.captioner_task import CaptionSettings, CrossEntropyTask, SelfCriticalTask
 from densecap.training.data import Clip
+from densecap.training.evaluation import observe_clips
 from densecap.training.loop import TrainingReport, fit
 from densecap.training.task import LoopSettings
 
 REWARDS = ("cider", "meteor")
 FEW_SENTENCES = 2000  # below this, every word is kept
 FEWEST_STEPS_PER_EPOCH = 20
+SAMPLED_CLIPS = 500
 PAPER_GAMMA = 0.9981
 
 
@@ -101,7 +103,8 @@ class CaptionerTraining:
         if self.parent:
             model.inherit(self.parent)
         elif self.preset != "paper":
-            model.expect(sentences)
+            some = training[:: 1 + len(training) // SAMPLED_CLIPS]
+            model.expect(sentences, observe_clips(model, some))
         log.info(
             "%s: %.1f million weights, %d tokens; %d sentences of %d clips, %d clips to validate",
             *(model.architecture, sum(map(torch.numel, model.parameters())) / 1e6),

@@ -16,29 +16,12 @@ from densecap.features import VideoLibrary
 from densecap.registry import Loader
 from tests.support.captioners import CPU
 
-SEGMENTS = [Segment(3, 5), Segment(8, 9), Segment(0, 1)]
+SEGMENTS = [Segment(3, 5), Segment(5, 9), Segment(0, 1)]
 
 
 @pytest.fixture(scope="module")
 def video(bikes):
     return VideoLibrary(bikes).video("bikes")
-
-
-@pytest.fixture(scope="module")
-def tiny_vlm(tmp_path_factory):
-    """A member of the family with other sizes and random weights, in a folder."""
-    folder, real = tmp_path_factory.mktemp("vlm"), hub.fetch(DEFAULT_VLM)
-    config = transformers.AutoConfig.from_pretrained(real)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
-    config.vision_config.update(sizes | {"num_attention_heads": 2, "image_size": 128})
-    config.text_config.update(sizes | {"num_attention_heads": 4, "num_key_value_heads": 2})
-    config.text_config.update({"head_dim": 4, "initializer_range": 0.5})
-    torch.manual_seed(0)
-    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
-    processor = transformers.AutoProcessor.from_pretrained(real, image_seq_len=4)
-    processor.image_processor.max_image_size = {"longest_edge": 128}
-    processor.save_pretrained(folder)
-    return str(folder)
 
 
 def generated(vlm, frames):
@@ -73,7 +56,7 @@ def test_greedy_decoding_gives_the_tokens_of_generate(video):
 def test_so_does_another_model_with_its_own_prompt_and_several_frames(tiny_vlm, video):
     vlm = Vlm(tiny_vlm, Compute(CPU), "What is this?", frames=2)
     vlm.max_tokens = 8
-    frames = list(video.frames([8.25, 8.75], (128, 128)))
+    frames = list(video.frames([6, 8], (128, 128)))
     assert greedy(vlm, video, SEGMENTS)[1] == generated(vlm, frames)
 
 

@@ -59,10 +59,10 @@ def test_propose_lists_the_best_candidates_and_caption_reads_them(world, options
 
 
 def test_neighbours_with_one_sentence_are_merged_unless_told_not_to(options, tmp_path):
-    video = write_scenes(tmp_path / "still.mp4", ["red"] * 4)
+    video = write_scenes(tmp_path / "still.mp4", ["red"] * 20)
     apart = densecap.caption(video, proposer="uniform", merge=False, **options)
     assert len(apart) > 1
-    assert timeline(densecap.caption(video, proposer="uniform", **options)) == [(0, 12, RED)]
+    assert timeline(densecap.caption(video, proposer="uniform", **options)) == [(0, 60, RED)]
     given = densecap.caption(video, segments={"still": [Segment(0, 2), Segment(2, 5)]}, **options)
     assert timeline(given) == [(0, 2, RED), (2, 5, RED)]
 

@@ -14,7 +14,7 @@ from densecap.training.data import Clip
 CPU = torch.device("cpu")
 SPEC = FeatureSpec("features", 6)
 TINY = {"rows": 3, "hidden": 24, "embedding": 12, "attention": 8, "projection": 12, "width": 12}
-TINY |= {"blocks": 1, "heads": 2, "mlp": 16, "init_range": 0.4}
+TINY |= {"blocks": 1, "heads": 2, "mlp": 16}
 NO_DROPOUT = {"dropout": 0, "feature_dropout": 0, "output_dropout": 0, "encoder_dropout": 0}
 
 

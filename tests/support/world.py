@@ -22,7 +22,7 @@ def sentence(colour):
 
 def write_scenes(path, colours):
     frames = [np.full((32, 32, 3), COLOURS[colour], np.uint8) for colour in colours]
-    return write_video(path, np.repeat(frames, 2 * SCENE_SECONDS, axis=0), fps=2)
+    return write_video(path, np.repeat(frames, 4 * SCENE_SECONDS, axis=0), fps=4)
 
 
 @dataclass(frozen=True)

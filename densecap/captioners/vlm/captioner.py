@@ -14,7 +14,7 @@ from densecap.captioners.vlm.attention import Cache
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.console import progress
 from densecap.devices import Compute
-from densecap.events import Segment
+from densecap.events import Event, Segment
 from densecap.features import FeatureSpec, Video
 from densecap.modelfile import ModelFile
 
@@ -22,10 +22,19 @@ if TYPE_CHECKING:
     from densecap.captioners.vlm.network import Network
 
 DEFAULT_PROMPT = "Provide a one-sentence caption for the provided image."
+DEFAULT_FRAMES = 2
+BRIEF_SECONDS = 4.0
+
+
+def moments_of(segment: Segment | Event, count: int = DEFAULT_FRAMES) -> list[float]:
+    """Evenly spread. A brief segment changes too little to pay for more than its middle."""
+    length = segment.end - segment.start
+    shares = [0.5 if length < BRIEF_SECONDS else (index + 0.5) / count for index in range(count)]
+    return [segment.start + share * length for share in shares]
 
 
 class Vlm:
-    """Shown `frames` evenly spread moments of each segment, in one prompt."""
+    """Shown `frames` moments of each segment, in one prompt."""
 
     architecture = "vlm"
     specs: tuple[FeatureSpec, ...] = ()
@@ -34,7 +43,11 @@ class Vlm:
     beam_size = 3
 
     def __init__(
-        self, name: str, compute: Compute, prompt: str = DEFAULT_PROMPT, frames: int = 1
+        self,
+        name: str,
+        compute: Compute,
+        prompt: str = DEFAULT_PROMPT,
+        frames: int = DEFAULT_FRAMES,
     ) -> None:
         self.name, self.compute, self.prompt, self.frames = name, compute, prompt, frames
         self._folder = hub.fetch(name)
@@ -53,8 +66,7 @@ class Vlm:
         return self.network.prompt_ids(self.prompt, self.frames)
 
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[torch.Tensor]:
-        shares = [(index + 0.5) / self.frames for index in range(self.frames)]
-        moments = [[s.start + share * (s.end - s.start) for share in shares] for s in segments]
+        moments = [moments_of(segment, self.frames) for segment in segments]
         times = sorted({time for of_segment in moments for time in of_segment})
         side = self.network.frame_pixels
         seen = {}
