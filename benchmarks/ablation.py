@@ -22,7 +22,7 @@ MODELS = {
 # 678 clips are learnt by heart within a few epochs; soonest with attention.
 QUICK = {"min_count": 3, "epochs": 5, "decay": 0.65}
 SLOW = {"min_count": 3, "epochs": 8, "decay": 0.8}
-REWARDED = {"min_count": 3, "epochs": 5}
+REWARDED = {"min_count": 3, "epochs": 8}
 
 
 def trained(flags: Namespace, name: str, reward: str | None = None) -> Path:

@@ -117,7 +117,7 @@ def step_row(clips, reward, precision):
     rewarding = timed(task, "rewards") if reward else []
     seconds = best_seconds(theirs, lambda: trainer.step(batch), rounds=3)
     if reward:
-        print(f"Rewards take {min(rewarding) / seconds[1]:.2%} of a step ({precision})")
+        print(f"Rewards take {sum(rewarding[-2:]) / seconds[1]:.2%} of a step ({precision})")
     return row(f"{'Self-critical' if reward else 'Cross-entropy'} step, {precision}", *seconds)
 
 

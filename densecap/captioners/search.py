@@ -86,7 +86,9 @@ def beam_search(
     ]
 
 
-def sample(captioner: Captioner, memory: Memory, state: State) -> tuple[torch.Tensor, torch.Tensor]:
+def sample(
+    captioner: Captioner, memory: Memory, state: State, temperature: float = 1.0
+) -> tuple[torch.Tensor, torch.Tensor]:
     """Draw a sentence for each beam of `state`, keeping gradients.
 
     Gives the tokens and their log-probabilities, segments x beams x length. After a sentence's
@@ -100,6 +102,8 @@ def sample(captioner: Captioner, memory: Memory, state: State) -> tuple[torch.Te
     chances = torch.zeros(drawn.shape, device=first.device)
     for position in range(drawn.shape[2]):
         log_probabilities, state = captioner.step(tokens, memory, state)
+        if temperature != 1:
+            log_probabilities = (log_probabilities / temperature).log_softmax(dim=2)
         # Inverse transform sampling: one random number a beam, not one a word of the vocabulary.
         cumulative = log_probabilities.detach().exp().cumsum(dim=2)
         draws = torch.rand_like(cumulative[..., -1:]) * cumulative[..., -1:]

@@ -134,7 +134,13 @@ class CaptionerTraining:
 
     def _small(self, clips: int) -> tuple[CaptionSettings, LoopSettings]:
         settings = CaptionSettings(
-            min_count=2, sentences=5, word_dropout=0.1, gamma=0.95, samples=5
+            min_count=2,
+            sentences=2 if self.reward else 5,
+            word_dropout=0.1,
+            gamma=0.98,
+            samples=8,
+            temperature=0.35,
+            greedy_baseline=False,
         )
         loop = LoopSettings(
             batch_size=max(2, min(16, clips // FEWEST_STEPS_PER_EPOCH)),

@@ -13,7 +13,7 @@ from densecap.captioners.search import beam_search, sample
 from densecap.captioners.sentences import is_broken
 from densecap.captioners.trainable import PADDING, TrainableCaptioner
 from densecap.captioners.vocabulary import END, UNKNOWN
-from densecap.errors import unknown
+from densecap.errors import UsageError, unknown
 from densecap.scoring import Reward
 from densecap.settings import require
 from densecap.training.data import Clip
@@ -30,12 +30,17 @@ class CaptionSettings:
     metric: str = "cider"  # picks the best epoch
     gamma: float = 1.0  # Eq. 18: the reward's share of the loss
     samples: int = 1  # sentences drawn for each clip, with a reward
+    temperature: float = 1.0  # below 1, they are nearer to what the model would say
+    greedy_baseline: bool = True  # or else a sentence is set against the clip's other samples
 
     def __post_init__(self) -> None:
         require(self, "min_count", "sentences", "samples", least=1, most=1000)
         require(self, "word_dropout", "smoothing", "gamma", least=0, most=1)
+        require(self, "temperature", least=0.01, most=10)
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
+        if self.samples == 1 and not self.greedy_baseline:
+            raise UsageError("One sample has no others to beat. Add --set greedy_baseline=true.")
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ class CrossEntropyTask(Task):
 
 
 class SelfCriticalTask(CrossEntropyTask):
-    """A drawn sentence is made likelier by as much as it beats the model's own greedy one."""
+    """A drawn sentence is made likelier by as much as it beats the model's own baseline."""
 
     def __init__(
         self,
@@ -136,14 +141,17 @@ class SelfCriticalTask(CrossEntropyTask):
 
     def forward(self, batch: Batch) -> Losses:
         model, gamma = self.model, self.settings.gamma
-        greedy = self._greedy(batch)
+        greedy = self._greedy(batch) if self.settings.greedy_baseline else None
         memory, state = model.start(batch.observations)
-        drawn, log_probabilities = sample(model, memory, widen(state, self.settings.samples))
-        tokens = [
-            [baseline, *others] for baseline, others in zip(greedy, drawn.tolist(), strict=True)
-        ]
-        rewards = self.rewards(tokens, batch.clips).to(log_probabilities)
-        advantages = rewards[:, 1:] - rewards[:, :1]
+        drawn, log_probabilities = sample(
+            model, memory, widen(state, self.settings.samples), self.settings.temperature
+        )
+        rewards = self.rewards(drawn.tolist(), batch.clips)
+        if greedy:
+            baseline = self.rewards([[sentence] for sentence in greedy], batch.clips)
+        else:
+            baseline = (rewards.sum(dim=1, keepdim=True) - rewards) / (rewards.shape[1] - 1)
+        advantages = (rewards - baseline).float().to(drawn.device)
         lengths = ((drawn != END).sum(dim=2) + 1).clamp(max=drawn.shape[2])
         policy = -(advantages * log_probabilities.sum(dim=2)).sum()  # Eq. 16
         losses: Losses = {"reward": (gamma * policy, lengths.sum())}

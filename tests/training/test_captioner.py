@@ -74,6 +74,7 @@ def test_a_reward_alone_raises_its_metric(architecture, reward, tmp_path):
     train(tmp_path / "first", vague, architecture=architecture, epochs=6)
     clips = clips_saying(SENTENCES[1], SENTENCES[1], "Owls hoot.") * 5
     options = {"architecture": architecture, "reward": reward, "gamma": 1, "learning_rate": 0.005}
+    options["greedy_baseline"] = reward == "cider"
     parent = load_trainable(tmp_path / "first")
     report = train(tmp_path / "second", clips, parent=parent, epochs=4, **options)
     assert report.metric == {"cider": "CIDEr", "meteor": "METEOR"}[reward]
@@ -84,7 +85,9 @@ def test_gamma_mixes_the_two_losses_in_mixed_precision_too():
     clips = clips_saying(*SENTENCES)
 
     def losses(gamma):
-        task, _ = setup(reward="cider", gamma=gamma).task(clips, clips, [SPEC])
+        task, _ = setup(reward="cider", gamma=gamma, greedy_baseline=True).task(
+            clips, clips, [SPEC]
+        )
         with choose_compute("cpu", "bfloat16").autocast():
             terms = task(task.batch(range(4), 0))
         sum(total for total, _ in terms.values()).backward()
