@@ -14,6 +14,7 @@ from densecap.proposals.rows import Signal
 from densecap.proposals.ward import Merge, merges
 
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline
+LENGTH_POWER = 0.7  # at 1, a fair guess at the whole video beats the events inside it
 TRIMMABLE_SHARE = 0.2  # neighbours that share this much of the shorter one are trimmed to fit
 LEAST_NESTED_SCORE = 0.1
 NESTED_TIOU = 0.7  # a nested event this like a chosen one would only repeat it
@@ -51,13 +52,14 @@ def choose_story(
 
 
 def _timeline(candidates: Iterable[Segment]) -> list[Segment]:
-    """The succession of candidates with the greatest sum of length times score."""
+    """The succession of candidates with the greatest sum of score times a power of length."""
     ordered = sorted(candidates, key=lambda c: c.end)
     starts, ends = np.array([c.start for c in ordered]), np.array([c.end for c in ordered])
     totals = np.zeros(len(ordered) + 1)  # of the best timeline that ends with each; -1 is none
     previous, best_of_first = [], [-1]
     for index, candidate in enumerate(ordered):
-        length, gain = candidate.end - candidate.start, candidate.score - LEAST_SCORE
+        length = candidate.end - candidate.start
+        gain = (candidate.score - LEAST_SCORE) * length ** (LENGTH_POWER - 1)  # for each second
         limits = candidate.start, candidate.start + TRIMMABLE_SHARE * length
         clear, near = np.searchsorted(ends, limits, side="right")
         shared = ends[clear:near] - candidate.start

@@ -1,17 +1,20 @@
 """What holds for every built-in proposer, and for each on its own."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 from densecap.devices import Compute
-from densecap.proposals import PROPOSERS, choose_story
-from tests.support.rows import RowVideo, recall, scenes, spans_of
+from densecap.errors import InputError
+from densecap.features import VideoLibrary
+from densecap.proposals import PROPOSERS, choose_story, load_proposer_file
+from tests.support.rows import RowVideo, planted, recall, scenes, spans_of
 
 CPU = Compute(torch.device("cpu"))
-SIGHTED = [name for name in PROPOSERS if name != "uniform"]
+SIGHTED = [name for name in PROPOSERS if name not in ("uniform", "auto")]
 
 
 def story(name, video, **options):
@@ -64,6 +67,13 @@ def test_a_film_has_hundreds_of_events_or_a_dozen_chapters(name):
     assert [0, *chapters[:, 1]] == [*chapters[:, 0], video.duration]
 
 
+def test_a_real_clip_is_cut_at_its_shots(bikes):
+    video = VideoLibrary(bikes).video("bikes")
+    for name in SIGHTED:
+        edges = np.unique(spans_of(story(name, video)))
+        assert edges == pytest.approx([0, 1.2, 3.04, 5.48, 7.48, 10], abs=0.25)
+
+
 def test_the_change_curve_peaks_at_the_cut():
     curve = PROPOSERS["changepoint"](CPU).propose(scenes([6, 14])[0]).curves["change"]
     assert curve.argmax() / len(curve) == pytest.approx(0.3, abs=0.02)
@@ -73,3 +83,27 @@ def test_uniform_needs_only_the_duration():
     video = RowVideo(None, 33.0)
     assert PROPOSERS["uniform"](CPU).specs(video) == ()
     assert spans_of(story("uniform", video)).tolist() == [[0, 11], [11, 22], [22, 33]]
+
+
+def test_auto_is_three_stage_on_its_own_features_and_changepoint_on_others(monkeypatch):
+    video, auto = scenes([9, 4, 6])[0], PROPOSERS["auto"](CPU)
+    for name in ("changepoint", "three-stage"):
+        chosen = PROPOSERS[name](CPU)
+        monkeypatch.setattr(RowVideo, "default_spec", lambda _, s=chosen.specs(video): s[0])
+        assert auto.specs(video) == chosen.specs(video)
+        assert auto.propose(video).candidates == chosen.propose(video).candidates
+
+
+def test_a_trained_proposer_refuses_other_features_by_name(tmp_path):
+    np.save(tmp_path / "v_one.npy", np.ones((20, 500)))
+    video = VideoLibrary(stores=tmp_path).video("v_one", duration=10.0)
+    with pytest.raises(InputError, match=r"no frame \(resnet50.*500 wide"):
+        story("three-stage", video)
+    assert spans_of(story("auto", video)).tolist() == [[0, 10]]
+
+
+def test_a_file_of_format_1_still_opens():
+    """It was trained on `planted` features."""
+    stored = load_proposer_file(Path(__file__).parents[1] / "stored/proposer-1.safetensors", CPU)
+    video, labels = planted(999)
+    assert recall(stored.propose(video).candidates[:2], spans_of(labels.events)) == 1

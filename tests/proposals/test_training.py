@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from densecap.proposals import choose_story, load_proposer_file
 from densecap.proposals.three_stage.view import View
 from densecap.training import proposer_data
 from densecap.training.proposer import train_proposer
-from densecap.training.proposer_tasks import TASKS, match_anchors
+from densecap.training.proposer_tasks import StageTask, match_anchors
 from tests.support.rows import SPEC, RowVideo, planted, recall, scenes, spans_of
 
 CPU = Compute(torch.device("cpu"))
@@ -83,22 +84,22 @@ def test_a_long_video_loses_no_short_events(learnt):
     assert recall(learnt[1].propose(video).candidates[: 2 * len(true)], true) >= 0.9
 
 
-@pytest.mark.parametrize("killed_in", ["curves", "reranker"])
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch, killed_in):
+def test_a_run_killed_in_every_stage_resumes_to_the_same_weights(tmp_path, monkeypatch):
     changes = {"epochs": 2, "save_seconds": 0}
     train(tmp_path / "whole", changes=changes)
-    train(tmp_path / "killed", TRAINING[20:32], changes)  # leaves an older run's states behind
-    forward, steps = TASKS[killed_in].forward, iter(range(3))
+    train(tmp_path / "killed", TRAINING[20:32])  # leaves an older run's states behind
+    forward, steps = StageTask.forward, count(1)
 
     def dying(task, batch):
-        if next(steps, None) is None:
+        if next(steps) in (4, 9, 14):  # a stage has four steps, and a killed one is repeated
             raise KeyboardInterrupt
         return forward(task, batch)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(TASKS[killed_in], "forward", dying)
-        train(tmp_path / "killed", changes=changes)
-    assert load_proposer_file(tmp_path / "killed", CPU).propose(UNSEEN[0][0]).candidates
+    monkeypatch.setattr(StageTask, "forward", dying)
+    for stages in (1, 2, 3):
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path / "killed", changes=changes, resume=stages > 1)
+        assert len(load_proposer_file(tmp_path / "killed", CPU).networks) == stages
     train(tmp_path / "killed", changes=changes, resume=True)
     assert_same_weights(tmp_path / "whole", tmp_path / "killed")
 
