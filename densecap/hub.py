@@ -27,7 +27,7 @@ def fetch(name: str, patterns: tuple[str, ...] = MODEL_FILES) -> Path:
             return Path(str(download(local_files_only=True)))
         with disable_progress_bars():
             files = snapshot_download(name, allow_patterns=list(patterns), dry_run=True)
-        megabytes = sum(file.file_size for file in files if file.will_download) / 1e6
+        megabytes = sum(file.file_size or 0 for file in files if file.will_download) / 1e6
         log.warning(
             "Downloading %s (%.0f MB), once, to %s", name, megabytes, constants.HF_HUB_CACHE
         )

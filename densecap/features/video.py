@@ -161,7 +161,7 @@ class Video:
         others = ", ".join(str(shelf.spec) for shelf, _ in self._openers()) or "none"
         remedy = "Name the video file, or" if spec.backbone else "Give --features"
         raise InputError(
-            f"{self.id} has no {spec} features (stored: {others}). {remedy} a store that has them."
+            f"{self.id} lacks the stream {spec}; stored: {others}. {remedy} a store that has it."
         )
 
     def _time(self, entry: Entry, spec: FeatureSpec) -> _Timed:

@@ -94,6 +94,15 @@ def test_subtitles_give_segments_whatever_their_name(world, options, tmp_path):
     assert timeline(events) == [(4, 5, BLUE)]
 
 
+def test_times_given_as_shares_take_the_duration_from_the_video(world, options, tmp_path):
+    answer = json.dumps([{"event": "A wall.", "timestamps": "from 50 to 99"}])
+    line = {"video_id": "red-blue", "task": "captioning", "answer": answer}
+    (tmp_path / "vtimellm.txt").write_text(json.dumps(line))
+    video = world.videos / "red-blue.mp4"
+    events = densecap.caption(video, segments=tmp_path / "vtimellm.txt", **options)
+    assert timeline(events) == [(3, 6, BLUE)]
+
+
 def test_a_video_missing_from_the_store_fails_by_name_or_is_skipped(world, tmp_path):
     (only := tmp_path / "only.csv").write_text("video,sentence\nred-blue,x\nlost,x")
     command = ["caption", "--features", world.store, "--only", only, *world.flags]
@@ -110,7 +119,7 @@ def test_a_file_that_the_segments_do_not_list_fails_by_name(world, options):
 
 def test_a_model_refuses_other_features_by_name(world):
     line = run("caption", "--features", world.store, "--captioner=lstm-t-frame", status=1).err
-    assert "has no frame (" in line and "stored: " in line
+    assert "lacks the stream frame (" in line and "stored: " in line
 
 
 def test_a_captioner_that_needs_frames_is_refused_on_features(world):

@@ -89,7 +89,8 @@ def test_auto_is_three_stage_on_its_own_features_and_changepoint_on_others(monke
     video, auto = scenes([9, 4, 6])[0], PROPOSERS["auto"](CPU)
     for name in ("changepoint", "three-stage"):
         chosen = PROPOSERS[name](CPU)
-        monkeypatch.setattr(RowVideo, "default_spec", lambda _, s=chosen.specs(video): s[0])
+        (spec,) = chosen.specs(video)
+        monkeypatch.setattr(RowVideo, "default_spec", lambda _, spec=spec: spec)
         assert auto.specs(video) == chosen.specs(video)
         assert auto.propose(video).candidates == chosen.propose(video).candidates
 
@@ -97,7 +98,7 @@ def test_auto_is_three_stage_on_its_own_features_and_changepoint_on_others(monke
 def test_a_trained_proposer_refuses_other_features_by_name(tmp_path):
     np.save(tmp_path / "v_one.npy", np.ones((20, 500)))
     video = VideoLibrary(stores=tmp_path).video("v_one", duration=10.0)
-    with pytest.raises(InputError, match=r"no frame \(resnet50.*500 wide"):
+    with pytest.raises(InputError, match=r"stream frame \(resnet50.*500 wide"):
         story("three-stage", video)
     assert spans_of(story("auto", video)).tolist() == [[0, 10]]
 

@@ -42,7 +42,9 @@ def recall_of(proposer, top):
 
 
 def assert_same_weights(first, second):
-    torch.testing.assert_close(read_model(first).tensors, read_model(second).tensors, rtol=0, atol=0)
+    torch.testing.assert_close(
+        read_model(first).tensors, read_model(second).tensors, rtol=0, atol=0
+    )
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +162,10 @@ def test_a_cpu_trains_in_float32_whatever_the_precision(tmp_path):
 
 
 def test_a_stage_that_is_off_is_not_in_the_file(tmp_path):
-    assert list(train(tmp_path / "m", changes={"curves": "off"}).networks) == ["anchors", "reranker"]
+    assert list(train(tmp_path / "m", changes={"curves": "off"}).networks) == [
+        "anchors",
+        "reranker",
+    ]
 
 
 def test_init_starts_from_a_model(tmp_path, learnt):
@@ -197,13 +202,19 @@ def test_other_files_are_refused(tmp_path, learnt):
     ModelFile("lstm-t", {}, {}).write(tmp_path / "captioner")
     replace(stored, tensors=dict(list(stored.tensors.items())[1:])).write(tmp_path / "lacking")
     (tmp_path / "cut").write_bytes(learnt[0].read_bytes()[:-9])
-    for name, message in [("captioner", "not a proposer"), ("lacking", "damaged"), ("cut", "damaged")]:
+    for name, message in [
+        ("captioner", "not a proposer"),
+        ("lacking", "damaged"),
+        ("cut", "damaged"),
+    ]:
         with pytest.raises(InputError, match=message):
             load_proposer_file(tmp_path / name, CPU)
 
 
 def test_every_event_gets_an_anchor_and_each_positive_a_negative():
-    anchors = np.array([[0, 10], [0, 11], [0, 20], [20, 40], [50, 60], [60, 70], [70, 80], [80, 90]])
+    anchors = np.array(
+        [[0, 10], [0, 11], [0, 20], [20, 40], [50, 60], [60, 70], [70, 80], [80, 90]]
+    )
     targets = match_anchors(anchors, np.array([[0, 10], [20, 25]]), np.random.default_rng(0))
     assert np.flatnonzero(targets[:, 1]).tolist() == [0, 1, 3]
     assert targets[2, 0] == 0 and targets[4:, 0].sum() == 3

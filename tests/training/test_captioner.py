@@ -15,24 +15,8 @@ from densecap.registry import ARCHITECTURES, load_trainable
 from densecap.training.captioner import CaptionerTraining
 from densecap.training.evaluation import observe_clips
 from densecap.training.loop import Trainer
-from tests.support.captioners import CPU, SPEC, clips_saying, tiny_settings
-
-SENTENCES = (
-    "A dog runs home.",
-    "A cat sleeps all day.",
-    "Two men cook rice.",
-    "A dog sleeps here.",
-)
-QUICK = {"learning_rate": 0.02, "decay": 1, "warmup_steps": 0, "batch_size": 4, "patience": 99}
-
-
-def setup(architecture="lstm-t", reward=None, parent=None, **changes):
-    changes = tiny_settings(architecture) | QUICK | {"word_dropout": 0} | changes
-    return CaptionerTraining(architecture, None, reward, "small", changes, parent)
-
-
-def train(output, clips, resume=False, **options):
-    return setup(**options).run(clips, clips, [SPEC], output, Compute(CPU), resume)
+from tests.support.captioners import CPU, SPEC, clips_saying
+from tests.support.training import SENTENCES, set_up, train
 
 
 def sentences_of(path, clips):
@@ -85,7 +69,7 @@ def test_gamma_mixes_the_two_losses_in_mixed_precision_too():
     clips = clips_saying(*SENTENCES)
 
     def losses(gamma):
-        task, _ = setup(reward="cider", gamma=gamma, greedy_baseline=True).task(
+        task, _ = set_up(reward="cider", gamma=gamma, greedy_baseline=True).task(
             clips, clips, [SPEC]
         )
         with choose_compute("cpu", "bfloat16").autocast():
@@ -99,7 +83,7 @@ def test_gamma_mixes_the_two_losses_in_mixed_precision_too():
 
 def test_a_broken_sentence_earns_nothing():
     clips = clips_saying("A man talks about a dog.", "Two cats sleep.")
-    task, _ = setup(reward="cider").task(clips, clips, [SPEC])
+    task, _ = set_up(reward="cider").task(clips, clips, [SPEC])
     encode = task.model.vocabulary.encode
     said = [[*encode("a man talks"), END], [*encode("a man talks about a"), END], encode("a man")]
     assert (task.rewards([said], [0])[0] > 0).tolist() == [True, False, False]
@@ -169,7 +153,7 @@ def test_a_loss_that_turns_nan_is_named_and_the_last_good_model_stays(reward, tm
 )
 def test_a_wrong_setting_is_answered_with_the_right_ones(changes, message):
     with pytest.raises(UsageError, match=message):
-        setup(**changes)
+        set_up(**changes)
 
 
 def test_a_run_is_resumed_only_with_its_own_settings(tmp_path):

@@ -3,6 +3,7 @@
 import hashlib
 from collections import OrderedDict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -86,7 +87,7 @@ class Network:
         return logits.log_softmax(dim=2, dtype=torch.float32)
 
 
-def _load(name: str, folder: Path, compute: Compute):  # type: ignore[no-untyped-def]
+def _load(name: str, folder: Path, compute: Compute) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     by_head = compute.device.type == "cpu" and compute.dtype == torch.bfloat16
@@ -94,7 +95,7 @@ def _load(name: str, folder: Path, compute: Compute):  # type: ignore[no-untyped
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         if config.model_type not in FAMILY:
             raise ValueError(f"its type is {config.model_type}")
-        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = transformers.AutoModelForImageTextToText.from_pretrained(
             folder,
             dtype=compute.dtype,
             use_safetensors=True,
@@ -104,6 +105,7 @@ def _load(name: str, folder: Path, compute: Compute):  # type: ignore[no-untyped
                 "vision_config": "densecap_patches" if by_head else "sdpa",
             },
         )
+        model, report = loaded
         if report["missing_keys"]:
             raise ValueError(f"it lacks {min(report['missing_keys'])}")
         processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)

@@ -1,0 +1,22 @@
+"""Training tiny captioners on a few sentences."""
+
+from densecap.devices import Compute
+from densecap.training.captioner import CaptionerTraining
+from tests.support.captioners import CPU, SPEC, tiny_settings
+
+SENTENCES = (
+    "A dog runs home.",
+    "A cat sleeps all day.",
+    "Two men cook rice.",
+    "A dog sleeps here.",
+)
+QUICK = {"learning_rate": 0.02, "decay": 1, "warmup_steps": 0, "batch_size": 4, "patience": 99}
+
+
+def set_up(architecture="lstm-t", reward=None, parent=None, **changes):
+    changes = tiny_settings(architecture) | QUICK | {"word_dropout": 0} | changes
+    return CaptionerTraining(architecture, None, reward, "small", changes, parent)
+
+
+def train(output, clips, resume=False, **options):
+    return set_up(**options).run(clips, clips, [SPEC], output, Compute(CPU), resume)
