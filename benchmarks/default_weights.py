@@ -7,7 +7,7 @@ from densecap.registry import DEFAULT_MEMBERS, TWO_STREAMS, Loader
 from densecap.training.evaluation import caption_scores
 
 FRAME_SHARES = (1, 0.9, 0.8, 0.7, 0.5, 0)
-VLM_SHARES_AND_GATES = ((1, 0), (0.7, 0), (0.5, 0), (0.5, 0.1), (0.5, 0.3))
+VLM_SHARES_AND_GATES = ((1, 0), (0.7, 0), (0.6, 0.15), (0.5, 0.1), (0.5, 0.2), (0.5, 0.3))
 METRICS = ("METEOR", "CIDEr")
 
 

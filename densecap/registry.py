@@ -26,8 +26,8 @@ FUSIONS = ("late", "none")
 
 # docs/models.md says how these weights were chosen.
 TWO_STREAMS = {"lstm-t-frame": 0.9, "lstm-t-flow": 0.1}
-DEFAULT_MEMBERS = {"vlm": 0.6, "lstm-t-frame": 0.35, "lstm-t-flow": 0.05}
-DEFAULT_GATE = 0.1
+DEFAULT_MEMBERS = {"vlm": 0.6, "lstm-t-frame": 0.36, "lstm-t-flow": 0.04}
+DEFAULT_GATE = 0.15
 
 
 class Loader:

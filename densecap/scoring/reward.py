@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from densecap.errors import UsageError, unknown
 from densecap.scoring.items import Items, numbered
-from densecap.scoring.ragged import Floats, bounds_of, ranges
+from densecap.scoring.ragged import Floats, Ints, bounds_of, ranges
 from densecap.scoring.tokenizer import Tokenizer
 
 METRICS = ("cider", "meteor")
@@ -46,16 +46,38 @@ class Reward:
         numbers, size = np.asarray(items, np.int64), len(self._bounds) - 1
         if numbers.shape != (len(sentences),) or ((numbers < 0) | (numbers >= size)).any():
             raise UsageError(f"Give each sentence the number of one item, from 0 to {size - 1}.")
-        if not len(sentences):
-            return np.zeros(0)
+        return self._score(self._batch(sentences, numbers)) if len(sentences) else np.zeros(0)
+
+    def _batch(self, sentences: Sequence[str], numbers: Ints) -> Items:
         counts = self._bounds[numbers + 1] - self._bounds[numbers]
         wanted = self._references[ranges(self._bounds[numbers], counts)]
         distinct, references = np.unique(wanted, return_inverse=True)
         texts, hypotheses = numbered(self._tokenize(sentences))
         first_reference = len(texts)
         texts += [self._texts[number] for number in distinct.tolist()]
-        batch = Items(texts, hypotheses, first_reference + references, bounds_of(counts))
-        return self._score(batch)
+        return Items(texts, hypotheses, first_reference + references, bounds_of(counts))
 
     def _tokenize(self, sentences: Sequence[str]) -> list[str]:
         return [tokens and tokens + self._end for tokens in self._tokenizer(sentences)]
+
+
+class PooledMeteor(Reward):
+    """Pays each sentence what it adds to the joint METEOR of all those given for its item.
+
+    A set's METEOR comes from summed counts. Scored alone, a short copy of one reference earns far
+    more than it adds to those, and a model learns to recite. An item's only sentence gets its own
+    METEOR.
+    """
+
+    def __init__(self, corpus: Sequence[Sequence[str]]) -> None:
+        super().__init__("meteor", corpus)
+
+    def __call__(self, sentences: Sequence[str], items: ArrayLike) -> Floats:
+        from densecap.scoring.metrics import meteor
+
+        numbers = np.asarray(items, np.int64)
+        rows = meteor.statistics(self._batch(sentences, numbers))
+        together = numbers[:, None] == numbers
+        pools = together @ rows
+        joint = meteor.scores(pools)
+        return joint + (together.sum(axis=1) + 1) * (meteor.scores(pools + rows) - joint)

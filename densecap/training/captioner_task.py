@@ -14,7 +14,7 @@ from densecap.captioners.sentences import is_broken
 from densecap.captioners.trainable import PADDING, TrainableCaptioner
 from densecap.captioners.vocabulary import END, UNKNOWN
 from densecap.errors import UsageError, unknown
-from densecap.scoring import Reward
+from densecap.scoring.reward import PooledMeteor, Reward
 from densecap.settings import require
 from densecap.training.data import Clip
 from densecap.training.evaluation import METRICS, caption_scores, observe_clips
@@ -128,7 +128,9 @@ class SelfCriticalTask(CrossEntropyTask):
         reward: str,
     ) -> None:
         super().__init__(model, settings, training, validation)
-        self.reward = Reward(reward, [clip.sentences for clip in training], mark_ends=True)
+        corpus = [clip.sentences for clip in training]
+        is_meteor = reward == "meteor"
+        self.reward = PooledMeteor(corpus) if is_meteor else Reward(reward, corpus, mark_ends=True)
 
     def _examples(self) -> list[tuple[int, int]]:
         """Each clip once: its reward already takes in all its sentences."""

@@ -4,6 +4,7 @@ import pytest
 
 from densecap.errors import UsageError
 from densecap.scoring import Reward, score
+from densecap.scoring.reward import PooledMeteor
 from tests.support.captions import sentence
 
 generator = random.Random(0)
@@ -43,3 +44,11 @@ def test_marking_ends_makes_a_broken_ending_lose():
 def test_a_wrong_call_is_refused(metric, corpus, items):
     with pytest.raises(UsageError):
         Reward(metric, corpus)(["a man"], items)
+
+
+def test_pooled_meteor_pays_less_for_reciting_a_short_reference():
+    corpus = [["a man talks", "a man in a red shirt talks about his new car"], ["a dog runs"]]
+    said = ["a man talks", "a man in a blue shirt talks about his new car", "a dog sleeps"]
+    alone, pooled = (r(said, [0, 0, 1]) for r in (Reward("meteor", corpus), PooledMeteor(corpus)))
+    assert pooled[0] - pooled[1] < (alone[0] - alone[1]) / 2
+    assert pooled[2] == pytest.approx(alone[2])
