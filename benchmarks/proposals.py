@@ -3,6 +3,7 @@
 On the real videos `three-stage` is cross-validated: the first run trains a model for each fold.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ from densecap.scoring import compare, score
 from scripts.train_proposer import frame_library, read_material, train
 
 FOLDS = 4
-POWERS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
+FULL_SECONDS = (10, 15, 20, 30, 45, 60, math.inf)
 TOP = 100
 PRIOR_GRID = 20  # relative spans are counted in twentieths of a video
 PRIOR_EVENTS = 4  # ActivityNet's videos have 3.7 on average
@@ -54,23 +55,26 @@ def run(videos: Sequence[Video], proposer_for: Callable[[str], Proposer]) -> Sys
     )
 
 
-def told_with(power: float, system: System) -> Found:
-    with patch.object(story, "LENGTH_POWER", power):
+def told_with(seconds: float, system: System) -> Found:
+    with patch.object(story, "FULL_SECONDS", seconds):
         return {id: choose_story(proposals) for id, proposals in system.proposals.items()}
 
 
 def cross_validated(systems: dict[str, System], true: Found) -> dict[str, System]:
     """The story's one tuned constant, chosen for each fold on the other folds' videos."""
-    told = {p: {name: told_with(p, system) for name, system in systems.items()} for p in POWERS}
+    told = {s: {name: told_with(s, one) for name, one in systems.items()} for s in FULL_SECONDS}
 
-    def best_power(ids: Iterable[str]) -> float:
-        part, tuned = {id: true[id] for id in ids}, ("`changepoint`", "`three-stage`")
-        stories = {p: [{id: told[p][name][id] for id in part} for name in tuned] for p in POWERS}
-        return max(POWERS, key=lambda p: sum(score(s, part).scores["F1"] for s in stories[p]))
+    def best(ids: Iterable[str]) -> float:
+        part = {id: true[id] for id in ids}
 
-    powers = [best_power(true.keys() - set(fold)) for fold in folds(true)]
-    print(f"Power of length, by fold: {powers}; on all videos: {best_power(true)}")
-    chosen = {id: told[p] for p, fold in zip(powers, folds(true), strict=True) for id in fold}
+        def f1(seconds: float, name: str) -> float:
+            return score({id: told[seconds][name][id] for id in part}, part).scores["F1"]
+
+        return max(FULL_SECONDS, key=lambda s: f1(s, "`changepoint`") + f1(s, "`three-stage`"))
+
+    values = [best(true.keys() - set(fold)) for fold in folds(true)]
+    print(f"A full length in seconds, by fold: {values}; on all videos: {best(true)}")
+    chosen = {id: told[s] for s, fold in zip(values, folds(true), strict=True) for id in fold}
     return {
         name: replace(system, story={id: chosen[id][name][id] for id in true})
         for name, system in systems.items()

@@ -1,6 +1,6 @@
-"""Propose, then caption, with the defaults: beside the true segments and a blind system.
+"""Propose, then caption with the default captioner: beside the true segments and a blind system.
 
-On the real videos the proposer is cross-validated, as in benchmarks/proposals.py.
+On the real videos `three-stage` is cross-validated, as in benchmarks/proposals.py.
 """
 
 import densecap
@@ -8,60 +8,44 @@ from benchmarks import captions
 from benchmarks.common import parser, print_table
 from benchmarks.proposals import fold_models
 from benchmarks.stitched import write_videos
-from densecap.proposals import DEFAULT_PROPOSER
 
 METRICS = ("METEOR", "CIDEr", "SODA_c", "F1")
 
 
-def report(title, references, proposed, true_segments, blind_spans, sentence) -> None:
-    blind = {
-        id: [densecap.Event(span.start, span.end, sentence) for span in spans]
-        for id, spans in blind_spans.items()
-    }
+def report(title, videos, store, references, sentence, three_stage) -> None:
+    """`three_stage` gives that proposer's name or file for each video's id."""
+    paths, proposed = {path.stem: path for path in videos.iterdir()}, {}
+    for proposer in {three_stage(id) for id in paths}:
+        fold = [path for id, path in paths.items() if three_stage(id) == proposer]
+        proposed |= densecap.caption(fold, features=store, proposer=proposer)
     systems = {
-        "default": proposed,
-        "default, on the true segments": true_segments,
-        f'blind: `uniform`, "{sentence}"': blind,
+        "`changepoint`": densecap.caption(videos, features=store, proposer="changepoint"),
+        "`three-stage`": proposed,
+        "the true segments": densecap.caption(videos, features=store, segments=references),
+        f'blind: `uniform`, "{sentence}"': {
+            id: [densecap.Event(span.start, span.end, sentence) for span in spans]
+            for id, spans in densecap.propose(videos, proposer="uniform").items()
+        },
     }
-    rows = (
-        [
-            name,
-            *captions.with_intervals(densecap.score(events, references, intervals=True), METRICS),
-        ]
-        for name, events in systems.items()
-    )
+    reports = {name: densecap.score(s, references, intervals=True) for name, s in systems.items()}
+    rows = ([name, *captions.with_intervals(found, METRICS)] for name, found in reports.items())
     print_table([title, *METRICS], rows)
 
 
 def main() -> None:
     flags = parser(__doc__).parse_args()
     captions.remember_frames(flags.work)
-    default, uniform = densecap.Pipeline(), densecap.Pipeline(proposer="uniform")
+
+    videos, references = (flags.data / "activitynet" / name for name in ("videos", "videos.json"))
+    store = captions.store_of(flags, "activitynet")
+    models = fold_models(flags.data, flags.work, (path.stem for path in videos.iterdir()))
+    sentence = captions.blind_sentence(captions.activitynet_sentences(flags))
+    report("Real videos", videos, store, references, sentence, models.get)
 
     videos, references = write_videos(flags.data, flags.work, "test")
     densecap.extract(videos, store := flags.work / "stitched")
-    report(
-        *("Stitched test videos", references),
-        default.caption(videos, features=store),
-        default.caption(videos, features=store, segments=references),
-        uniform.propose(videos),
-        captions.blind_sentence([clip.sentences for clip in captions.msrvtt(flags, "train")]),
-    )
-
-    videos, references = (flags.data / "activitynet" / name for name in ("videos", "videos.json"))
-    store, proposed = captions.store_of(flags, "activitynet"), {}
-    paths = {path.stem: path for path in videos.iterdir()}
-    trained = DEFAULT_PROPOSER == "three-stage"
-    proposers = fold_models(flags.data, flags.work, paths) if trained else dict.fromkeys(paths)
-    for proposer in set(proposers.values()):
-        fold = [paths[id] for id in paths if proposers[id] == proposer]
-        proposed |= densecap.caption(fold, features=store, proposer=proposer)
-    report(
-        *("Real videos", references, proposed),
-        default.caption(videos, features=store, segments=references),
-        uniform.propose(videos),
-        captions.blind_sentence(captions.activitynet_sentences(flags)),
-    )
+    sentence = captions.blind_sentence([clip.sentences for clip in captions.msrvtt(flags, "train")])
+    report("Stitched test videos", videos, store, references, sentence, lambda id: "three-stage")
 
 
 if __name__ == "__main__":

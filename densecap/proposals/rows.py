@@ -10,6 +10,7 @@ from densecap.features import Features
 from densecap.proposals.base import Floats
 
 SKETCH_WIDTH = 64
+CALM_VARIANCE = 0.15  # of rows of length 1 within one shot
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Signal:
         shares = (np.diff(cuts) / np.diff(edges)[step]).astype(self.rows.dtype)
         places = step, row.clip(0, len(self.rows) - 1)
         return csr_array((shares, places), (len(edges) - 1, len(self.rows))) @ self.rows
+
+    def variance(self, start: float, end: float) -> float:
+        """Of the rows that show between the two times, summed over their columns."""
+        first, last = np.searchsorted(self.edges[1:-1], (start, end), side="right")
+        return float(self.rows[first : last + 1].var(axis=0).sum())
 
     def sketch(self) -> Floats:
         """Evenly spaced rows of a few numbers, about as far apart as the full ones."""

@@ -10,11 +10,11 @@ import numpy as np
 from densecap.errors import UsageError
 from densecap.events import Segment, temporal_iou
 from densecap.proposals.base import Floats, Proposals
-from densecap.proposals.rows import Signal
+from densecap.proposals.rows import CALM_VARIANCE, Signal
 from densecap.proposals.ward import Merge, merges
 
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline
-LENGTH_POWER = 0.7  # at 1, a fair guess at the whole video beats the events inside it
+FULL_SECONDS = 20.0  # a longer event is worth no more, unless it is one calm take
 TRIMMABLE_SHARE = 0.2  # neighbours that share this much of the shorter one are trimmed to fit
 LEAST_NESTED_SCORE = 0.1
 NESTED_TIOU = 0.7  # a nested event this like a chosen one would only repeat it
@@ -38,7 +38,7 @@ def choose_story(
         raise UsageError(f"The number of events must be 1 or more, not {max_events}.")
     sketch = Signal.even(proposals.sketch, proposals.duration)
     candidates = [c for c in proposals.candidates if c.end > c.start]
-    story = _timeline(c for c in candidates if c.score > LEAST_SCORE)
+    story = _timeline((c for c in candidates if c.score > LEAST_SCORE), sketch)
     if min_length:
         story = _lengthened(story, sketch, min_length)
     story = story or [Segment(0.0, proposals.duration, LEAST_SCORE)]
@@ -51,15 +51,22 @@ def choose_story(
     return sorted(story, key=lambda event: (event.start, -event.end))
 
 
-def _timeline(candidates: Iterable[Segment]) -> list[Segment]:
-    """The succession of candidates with the greatest sum of score times a power of length."""
+def _gain_per_second(candidate: Segment, sketch: Signal) -> float:
+    """Without a full length, a fair guess at the whole video would beat the events inside it."""
+    gain, length = candidate.score - LEAST_SCORE, candidate.end - candidate.start
+    if length <= FULL_SECONDS or sketch.variance(candidate.start, candidate.end) < CALM_VARIANCE:
+        return gain
+    return gain * FULL_SECONDS / length
+
+
+def _timeline(candidates: Iterable[Segment], sketch: Signal) -> list[Segment]:
+    """The succession of candidates with the greatest sum of gains."""
     ordered = sorted(candidates, key=lambda c: c.end)
     starts, ends = np.array([c.start for c in ordered]), np.array([c.end for c in ordered])
     totals = np.zeros(len(ordered) + 1)  # of the best timeline that ends with each; -1 is none
     previous, best_of_first = [], [-1]
     for index, candidate in enumerate(ordered):
-        length = candidate.end - candidate.start
-        gain = (candidate.score - LEAST_SCORE) * length ** (LENGTH_POWER - 1)  # for each second
+        length, gain = candidate.end - candidate.start, _gain_per_second(candidate, sketch)
         limits = candidate.start, candidate.start + TRIMMABLE_SHARE * length
         clear, near = np.searchsorted(ends, limits, side="right")
         shared = ends[clear:near] - candidate.start

@@ -22,6 +22,14 @@ def test_good_parts_beat_a_fair_whole_and_the_reverse():
     assert story((0, 100, 0.9), (0, 40, 0.6), (40, 100, 0.5)) == [[0, 100]]
 
 
+def test_a_long_span_wins_over_its_parts_only_if_it_is_one_take():
+    parts = [Segment(start, start + 50, 0.6) for start in range(0, 200, 50)]
+    candidates = (Segment(0, 200, 0.9), *parts)
+    varied, calm = np.eye(4).repeat(5, axis=0), np.ones((20, 1))
+    assert choose_story(Proposals(200.0, candidates, sketch=varied)) == parts
+    assert choose_story(Proposals(200.0, candidates, sketch=calm)) == [candidates[0]]
+
+
 def test_neighbours_that_overlap_a_little_meet_in_the_middle():
     assert story((0, 52, 0.9), (48, 100, 0.9)) == [[0, 50], [50, 100]]
 

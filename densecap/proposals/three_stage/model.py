@@ -13,7 +13,7 @@ from densecap.errors import InputError
 from densecap.features import FeatureSpec, Video
 from densecap.modelfile import ModelFile, read_model, understanding
 from densecap.proposals.base import Floats, Integers, Proposals, best_candidates, candidate_budget
-from densecap.proposals.rows import Signal
+from densecap.proposals.rows import CALM_VARIANCE, Signal
 from densecap.proposals.three_stage.anchors import AnchorNetwork
 from densecap.proposals.three_stage.changes import Likeness
 from densecap.proposals.three_stage.curves import CURVES, CurveNetwork
@@ -25,7 +25,6 @@ from densecap.proposals.three_stage.view import View, stacked, view_widths
 from densecap.proposals.three_stage.windows import Window, windows
 
 ARCHITECTURE = "three-stage"
-CALM_VARIANCE = 0.15  # of rows of length 1 within one shot
 
 
 class ThreeStage:
