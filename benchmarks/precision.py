@@ -1,37 +1,37 @@
-"""What lower precision costs: each run computes its own features, from the video files."""
+"""What lower precision costs the default run, in CIDEr on MSR-VTT and F1 on the real videos."""
 
 import densecap
 from benchmarks import captions
 from benchmarks.common import parser, print_table
-from benchmarks.stitched import write_videos
+from densecap.devices import choose_compute
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 
 
 def main() -> None:
     flags = parser(__doc__).parse_args()
-    clips, folder = captions.msrvtt(flags, "test"), flags.data / "msrvtt"
-    stitched, references = write_videos(flags.data, flags.work, "test")
-    said, rows = {}, []
+    captions.remember_frames(flags.work)
+    clips, real = captions.msrvtt(flags, "test"), flags.data / "activitynet"
+    files, said, rows = [clip.video.path for clip in clips], {}, []
     for precision in PRECISIONS:
-        pipeline, kept = (
-            densecap.Pipeline(precision=precision),
-            flags.work / "precision" / precision,
-        )
-        results = pipeline.caption(
-            [clip.video.path for clip in clips],
-            segments=folder / "videodatainfo.json",
-            output=f"{kept}-captions.json",
-        )
+        # The stores of the other benchmarks hold the best precision here, which int8 keeps.
+        stores = {name: captions.store_of(flags, name) for name in ("msrvtt", "activitynet")}
+        if choose_compute(precision=precision).dtype != choose_compute().dtype:
+            stores = {name: flags.work / f"{name}-{precision}" for name in stores}
+            densecap.extract(files, stores["msrvtt"], precision=precision)
+            densecap.extract(
+                real / "videos", stores["activitynet"], precision=precision, streams="frame"
+            )
+        pipeline = densecap.Pipeline(precision=precision)
+        segments = flags.data / "msrvtt" / "videodatainfo.json"
+        results = pipeline.caption(files, segments=segments, features=stores["msrvtt"])
         said[precision] = [results[clip.video.id][0].sentence for clip in clips]
-        f1 = ""
-        if precision != "int8":  # which changes nothing that a proposer reads
-            proposed = pipeline.propose(stitched, output=f"{kept}-events.json")
-            f1 = f"{100 * densecap.score(proposed, references).scores['F1']:.1f}"
+        proposed = pipeline.propose(features=stores["activitynet"])
+        f1 = densecap.score(proposed, real / "videos.json").scores["F1"]
         same = sum(a == b for a, b in zip(said[precision], said["float32"], strict=True))
         cider = captions.cells(said[precision], clips, ["CIDEr"])
         change = captions.difference(said[precision], said["float32"], clips)
-        rows.append([precision, *cider, change, f"{same} of {len(clips)}", f1])
+        rows.append([precision, *cider, change, f"{same} of {len(clips)}", f"{100 * f1:.1f}"])
     print_table(["Precision", "CIDEr", "less float32's", "Same sentence", "F1"], rows)
 
 

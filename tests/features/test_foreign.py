@@ -130,7 +130,7 @@ def test_holes_copies_and_pickles(tmp_path):
     for name in ("a_rgb.npy", "a_flow.npy", "b_rgb.npy", "again/a_rgb.npy"):
         save(tmp_path, name, table(8))
     assert len(read(tmp_path).rows) == 4
-    with pytest.raises(InputError, match="b has no i3d-flow"):
+    with pytest.raises(InputError, match="b lacks the stream i3d-flow"):
         read(tmp_path, "i3d-flow", "b")
     save(tmp_path, "again/a_rgb.npy", table(8) + 1)
     with pytest.raises(InputError, match="different i3d-rgb features of a"):

@@ -39,7 +39,7 @@ class World:
 
 
 def build_world(folder):
-    backbone = write_backbone(folder / "backbone")
+    backbone = write_backbone(folder / "backbone", seed=14)  # one that sets the colours far apart
     world = World(
         folder / "videos", folder / "labels.csv", backbone, folder / "store", folder / "m"
     )
