@@ -24,7 +24,7 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 Many = list[str] | None
 
-Videos = Annotated[Many, Argument(metavar="[VIDEO]...", help="Video files, or folders of them.")]
+Videos = Annotated[Many, Argument(metavar="VIDEO", help="Video files, or folders of them.")]
 Features = Annotated[Many, flag("--features", "STORE", "Read features from here. Repeatable.")]
 Backbones = Annotated[
     Many, flag("--backbone", "NAME[=WEIGHTS]", "The network that makes features. Repeatable.")

@@ -13,7 +13,7 @@ from densecap.cli.flags import flag, given, numbers
 def score(
     predictions: Annotated[str, typer.Argument(metavar="PREDICTIONS", help="What is scored.")],
     references: Annotated[
-        list[str], typer.Argument(metavar="REFERENCE...", help="What it is scored against.")
+        list[str], typer.Argument(metavar="REFERENCE", help="What it is scored against.")
     ],
     protocol: Annotated[
         str | None,

@@ -93,7 +93,7 @@ def propose(
 
 def extract(
     videos: Annotated[
-        list[str], typer.Argument(metavar="VIDEO...", help="Video files, or folders of them.")
+        list[str], typer.Argument(metavar="VIDEO", help="Video files, or folders of them.")
     ],
     output: Annotated[str, flag("--output -o", "STORE", "The folder to write.")],
     backbones: flags.Backbones = None,

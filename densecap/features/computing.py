@@ -70,7 +70,6 @@ def _feed(file: VideoFile, tables: list["_Table"]) -> Iterator[float]:
             yield count / total
     for table in tables:
         table.flush()
-    file.forget()
 
 
 def _is_done(tables: "list[_Table] | InputError") -> bool:

@@ -75,4 +75,5 @@ def run_jobs(jobs: Mapping[str, Job]) -> Iterator[tuple[str, Outcome]]:
         with closing(compute_features(list(jobs.values()), show)) as outcomes:
             for (id, job), outcome in zip(jobs.items(), outcomes, strict=True):
                 show(job.file, 1)
+                job.file.forget()
                 yield id, outcome

@@ -7,6 +7,7 @@ import densecap
 from densecap import Segment
 from densecap.formats import read_annotations
 from tests.support.commands import refusal, run
+from tests.support.videos import numbered_frames, write_video
 from tests.support.world import sentence, write_scenes
 
 RED, GREEN, BLUE = map(sentence, ("red", "green", "blue"))
@@ -141,3 +142,9 @@ def test_a_file_name_stays_text_in_the_terminal(world, tmp_path, name):
     outcome = run("caption", tmp_path, *world.flags, status=1)
     shown = name.replace("\x1b", r"\x1b")
     assert shown in outcome.out and f"{shown} too.mp4" in outcome.err
+
+
+def test_a_cut_off_file_is_warned_of_once_though_its_frames_are_read_twice(world, tmp_path):
+    path = write_video(tmp_path / "a.mkv", numbered_frames(100), codec="mjpeg", pix_fmt="yuvj420p")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert run("caption", path, *world.flags, "-o", tmp_path / "a.html").err.count("cut off") == 1
