@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
 
-import numpy as np
 import torch
 
 from densecap.captioners.describe import Describer
@@ -20,7 +19,6 @@ from densecap.training.evaluation import caption_scores, observe_clips
 MOST_TRIALS = 21
 FINEST_STEPS = 10
 CLIPS_AT_ONCE = 128
-NEIGHBOURHOOD = 0.2  # a distance between sets of weights
 
 Weights = tuple[float, ...]
 
@@ -62,24 +60,14 @@ def tune(
                 sentences[None] += _sentences(default, observe_clips(default, batch), device)
 
     scores = {key: caption_scores(said, clips)[metric] for key, said in sentences.items() if said}
-    best = steadiest({weights: scores[weights] for weights in trials})
+    # Of equals, the one nearest to equal weights.
+    best = max(trials, key=lambda weights: (scores[weights], -max(weights)))
     alone = {name: scores[tuple(float(other == name) for other in names)] for name in names}
     weights_by_name = dict(zip(names, best, strict=True))
     report = FusionReport(
         metric, weights_by_name, scores[best], alone, scores.get(None), len(clips)
     )
     return trials[best], report
-
-
-def steadiest(scores: Mapping[Weights, float]) -> Weights:
-    """The weights that score best together with their neighbours; of equals, the most even.
-
-    On a few hundred clips, the single best trial is mostly the luckiest.
-    """
-    grid, values = np.array(list(scores)), np.array(list(scores.values()))
-    nearness = np.exp(-np.square((grid[:, None] - grid) / NEIGHBOURHOOD).sum(axis=2) / 2)
-    smoothed = dict(zip(scores, (nearness @ values / nearness.sum(axis=1)).round(9), strict=True))
-    return max(scores, key=lambda weights: (smoothed[weights], -max(weights)))
 
 
 def weight_grid(count: int) -> list[Weights]:

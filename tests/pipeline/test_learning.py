@@ -8,7 +8,7 @@ import torch
 import densecap
 from densecap.modelfile import read_model
 from densecap.registry import load_trainable
-from densecap.training.fusion import steadiest, weight_grid
+from densecap.training.fusion import weight_grid
 from tests.support.commands import refusal, run, start, torchrun
 from tests.support.world import SET, sentence
 
@@ -152,10 +152,3 @@ def test_the_grid_of_weights_stays_small_and_tries_each_member_alone(count):
     assert len(grid) <= max(22, count + 1)
     assert np.sum(grid, axis=1) == pytest.approx(1)
     assert sum(max(weights) == 1 for weights in grid) == count
-
-
-def test_tuning_prefers_a_plateau_to_one_lucky_trial():
-    scores = [0.2, 0.2, 0.52, 0.2, 0.3, 0.4, 0.5, 0.5, 0.5, 0.4, 0.3]
-    weights = [(tenths / 10, 1 - tenths / 10) for tenths in range(11)]
-    assert steadiest(dict(zip(weights, scores, strict=True)))[0] == 0.7
-    assert steadiest(dict.fromkeys(weights, 0.3)) == (0.5, 0.5)
