@@ -15,7 +15,7 @@ TABLE = "-"
 
 Proposer = Annotated[
     str | None,
-    flag("--proposer", "NAME|FILE", "auto, changepoint, three-stage, uniform or a model file."),
+    flag("--proposer", "NAME|FILE", "changepoint (default), three-stage, uniform or a model file."),
 ]
 Overlap = Annotated[bool, flag("--overlap", None, "Allow events inside events.")]
 MinLength = Annotated[float | None, flag("--min-length", "SECONDS", "The shortest event.")]

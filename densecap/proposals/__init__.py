@@ -5,7 +5,6 @@ from pathlib import Path
 
 from densecap.devices import Compute
 from densecap.modelfile import BUNDLED
-from densecap.proposals.automatic import Automatic
 from densecap.proposals.base import Proposals, Proposer
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.story import choose_story
@@ -30,7 +29,6 @@ def load_proposer_file(path: Path, compute: Compute) -> Proposer:
 
 
 PROPOSERS: dict[str, Callable[[Compute], Proposer]] = {
-    "auto": lambda compute: Automatic(load_proposer_file(BUNDLED_PROPOSER, compute)),
     "changepoint": lambda compute: Changepoint(),
     "three-stage": lambda compute: load_proposer_file(BUNDLED_PROPOSER, compute),
     "uniform": lambda compute: Uniform(),

@@ -14,7 +14,7 @@ from densecap.proposals import PROPOSERS, choose_story, load_proposer_file
 from tests.support.rows import RowVideo, planted, recall, scenes, spans_of
 
 CPU = Compute(torch.device("cpu"))
-SIGHTED = [name for name in PROPOSERS if name not in ("uniform", "auto")]
+SIGHTED = [name for name in PROPOSERS if name != "uniform"]
 
 
 def story(name, video, **options):
@@ -83,16 +83,6 @@ def test_uniform_needs_only_the_duration():
     video = RowVideo(None, 33.0)
     assert PROPOSERS["uniform"](CPU).specs(video) == ()
     assert spans_of(story("uniform", video)).tolist() == [[0, 11], [11, 22], [22, 33]]
-
-
-def test_auto_is_three_stage_on_its_own_features_and_changepoint_on_others(monkeypatch):
-    video, auto = scenes([9, 4, 6])[0], PROPOSERS["auto"](CPU)
-    for name in ("changepoint", "three-stage"):
-        chosen = PROPOSERS[name](CPU)
-        (spec,) = chosen.specs(video)
-        monkeypatch.setattr(RowVideo, "default_spec", lambda _, spec=spec: spec)
-        assert auto.specs(video) == chosen.specs(video)
-        assert auto.propose(video).candidates == chosen.propose(video).candidates
 
 
 def test_a_trained_proposer_refuses_other_features_by_name(tmp_path):
