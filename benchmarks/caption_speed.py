@@ -24,6 +24,7 @@ FULL_RATE = ("v_GGSY1Qvo990", "v_ZNVhz7ctTq0")
 SETTINGS = {
     "default": {},
     "--precision float32": {"precision": "float32"},
+    "--precision int8": {"precision": "int8"},
     "--captioner lstm-t-frame": {"captioners": "lstm-t-frame"},
 }
 STAGES = {
