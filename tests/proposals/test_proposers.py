@@ -90,7 +90,7 @@ def test_a_trained_proposer_refuses_other_features_by_name(tmp_path):
     video = VideoLibrary(stores=tmp_path).video("v_one", duration=10.0)
     with pytest.raises(InputError, match=r"stream frame \(resnet50.*500 wide"):
         story("three-stage", video)
-    assert spans_of(story("auto", video)).tolist() == [[0, 10]]
+    assert spans_of(story("changepoint", video)).tolist() == [[0, 10]]
 
 
 def test_a_file_of_format_1_still_opens():
