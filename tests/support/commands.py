@@ -43,10 +43,10 @@ def refusal(*arguments, status=2):
 
 
 def start(*arguments, **environment):
-    """`arguments` follow `python`."""
+    """`arguments` follow `python`. It has as many threads as this process, and so rounds alike."""
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
-        env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)} | environment,
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -58,6 +58,6 @@ def torchrun(*arguments):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    process = start(*launcher, f"--master-port={port}", *arguments)
+    process = start(*launcher, f"--master-port={port}", *arguments, OMP_NUM_THREADS="1")
     out, err = process.communicate(timeout=240)
     return Outcome(process.returncode, out, err)
