@@ -154,7 +154,8 @@ class Trainer:
             raise self._diverged()
         self.task.eval()
         with torch.no_grad():
-            scores = measured | distributed.gather(self.task.validate() if leads else {})[0]
+            validated = distributed.gather(self.task.validate() if leads else {})[0]
+        scores = measured | validated
         if math.isnan(scores[self.task.metric]):
             raise self._diverged()
         position.history.append({"epoch": position.epoch, **scores})
@@ -165,8 +166,9 @@ class Trainer:
         if leads:
             if is_best:
                 self.save()
-            summary = ", ".join(f"{name} {value:.4f}" for name, value in scores.items())
-            log.info("Epoch %d: %s%s", position.epoch, summary, " (best)" * is_best)
+            summary = [f"{name} {value:.4f}" for name, value in measured.items()]
+            summary += [f"{name} {100 * value:.1f}" for name, value in validated.items()]
+            log.info("Epoch %d: %s%s", position.epoch, ", ".join(summary), " (best)" * is_best)
             self._write_curves(scores)
         self._write_state()
 

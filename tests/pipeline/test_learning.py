@@ -1,4 +1,5 @@
 import json
+import re
 
 import h5py
 import numpy as np
@@ -46,6 +47,7 @@ def test_own_labels_and_a_folder_of_videos_are_enough(world, tmp_path):
     command = ["train", "captioner", labels, "--videos", world.videos, "-o", model, *SET]
     outcome = run(*command, "--backbone", world.backbone, "--epochs=1")
     assert "Holding out 2 of 6 videos" in outcome.err and "epoch 1" in outcome.out
+    assert re.search(r"CIDEr \d+\.\d", outcome.out)[0] + "," in outcome.err  # both in percent
     assert sum(token.startswith("rare") for token in load_trainable(model).vocabulary.tokens) == 4
     assert len(list((tmp_path / "model.features").rglob("*.h5"))) == 6
 
