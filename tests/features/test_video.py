@@ -143,7 +143,10 @@ def test_what_is_absent_is_named(clips, tmp_path):
     for fails, words in [
         (lambda: library.video("gone").duration, "No such file"),
         (lambda: library.video("z"), "z is in none"),
-        (lambda: library.video("b").features(FeatureSpec("c3d", 500)), r"stream c3d \(500"),
+        (
+            lambda: library.video("b").features(FeatureSpec("c3d", 500)),
+            r"lacks the stream c3d \(500 wide\)",
+        ),
         (lambda: library.spec("motion"), "--backbone"),
         (lambda: library.spec("sound"), "frame, flow"),
         (lambda: VideoLibrary(stores=tmp_path / "gone"), "no store"),

@@ -36,7 +36,7 @@ def test_what_caption_writes_scores_perfectly_against_the_truth(world, tmp_path)
     scores = json.loads(run("score", tmp_path / "events.json", world.labels, "--json").out)[
         "scores"
     ]
-    assert [scores["F1"], scores["Bleu_4"]] == pytest.approx([1, 1])
+    assert scores["F1"] == 1 and scores["Bleu_4"] == pytest.approx(1)
 
 
 def test_one_file_gives_events_and_a_folder_gives_results(world, options):

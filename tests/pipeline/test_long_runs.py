@@ -142,5 +142,7 @@ def test_two_processes_give_the_result_of_one(world, videos, tmp_path):
     command = ["caption", videos, *world.flags, "-o"]
     run(*command, tmp_path / "one.json", status=1)
     outcome = torchrun("-m", "densecap", *command, tmp_path / "two.json")
-    assert outcome.status == 1 and outcome.err.count(f"Cannot read {videos / 'bad.mp4'}") == 1
+    assert (
+        outcome.status == 1 and outcome.err.count(f"Error: Cannot read {videos / 'bad.mp4'}") == 1
+    )
     assert results_in(tmp_path / "two.json") == results_in(tmp_path / "one.json")

@@ -88,7 +88,7 @@ def test_uniform_needs_only_the_duration():
 def test_a_trained_proposer_refuses_other_features_by_name(tmp_path):
     np.save(tmp_path / "v_one.npy", np.ones((20, 500)))
     video = VideoLibrary(stores=tmp_path).video("v_one", duration=10.0)
-    with pytest.raises(InputError, match=r"stream frame \(resnet50.*500 wide"):
+    with pytest.raises(InputError, match=r"lacks the stream frame \(resnet50.*500 wide"):
         story("three-stage", video)
     assert spans_of(story("changepoint", video)).tolist() == [[0, 10]]
 
