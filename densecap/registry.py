@@ -61,7 +61,7 @@ class Loader:
                 names, weights = [max(default, key=default.__getitem__)], None
         chosen = self.fused(names, [1] * len(names) if weights is None else weights, gate)
         if chosen.needs_frames and not with_frames:
-            listed = " + ".join(map(str, names))
+            listed = " + ".join(os.fspath(name) for name in names)
             raise UsageError(f"{listed} needs the video files, not only features. Name them too.")
         if self.prompt is not None and not chosen.needs_frames:
             raise UsageError("Only a VLM takes a prompt. Leave it out, or add --captioner vlm.")
@@ -74,7 +74,8 @@ class Loader:
         members = [self.load(name) for name in names]
         if len(members) == 1:
             return members[0]
-        return LateFusion(list(map(str, names)), members, weights, self.compute.device, gate)
+        labels = [os.fspath(name) for name in names]
+        return LateFusion(labels, members, weights, self.compute.device, gate)
 
     def load(self, name: PathLike) -> Captioner:
         if isinstance(name, str):
