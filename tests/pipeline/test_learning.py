@@ -4,13 +4,12 @@ import re
 import h5py
 import numpy as np
 import pytest
-import torch
 
 import densecap
-from densecap.modelfile import read_model
 from densecap.registry import load_trainable
 from densecap.training.fusion import weight_grid
 from tests.support.commands import refusal, run, start, torchrun
+from tests.support.training import assert_same_weights
 from tests.support.world import SET, sentence
 
 # Saves after every step, and dies as suddenly as a kill in the second epoch.
@@ -33,11 +32,6 @@ main()
 
 def training(world, *flags, labels=None):
     return ["train", "captioner", labels or world.labels, "--features", world.store, *SET, *flags]
-
-
-def assert_same_weights(first, second, tolerance=0.0):
-    ours, theirs = read_model(first).tensors, read_model(second).tensors
-    torch.testing.assert_close(ours, theirs, rtol=0, atol=tolerance)
 
 
 def test_own_labels_and_a_folder_of_videos_are_enough(world, tmp_path):

@@ -22,6 +22,7 @@ from densecap.training import proposer_data
 from densecap.training.proposer import train_proposer
 from densecap.training.proposer_tasks import StageTask, match_anchors
 from tests.support.rows import SPEC, RowVideo, planted, recall, scenes, spans_of
+from tests.support.training import assert_same_weights
 
 CPU = Compute(torch.device("cpu"))
 TINY = {"width": 32, "steps": 64, "window_seconds": 32, "batch_size": 8, "learning_rate": 0.01}
@@ -39,12 +40,6 @@ def train(path, training=TRAINING[:12], changes=(), specs=(SPEC,), compute=CPU, 
 def recall_of(proposer, top):
     found = [proposer.propose(video).candidates[:top] for video, _ in UNSEEN]
     return np.mean([recall(f, spans_of(t.events)) for f, (_, t) in zip(found, UNSEEN, strict=True)])
-
-
-def assert_same_weights(first, second):
-    torch.testing.assert_close(
-        read_model(first).tensors, read_model(second).tensors, rtol=0, atol=0
-    )
 
 
 @pytest.fixture(scope="module")

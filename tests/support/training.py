@@ -1,6 +1,9 @@
-"""Training tiny captioners on a few sentences."""
+"""Training tiny captioners on a few sentences, and comparing what training wrote."""
+
+import torch
 
 from densecap.devices import Compute
+from densecap.modelfile import read_model
 from densecap.training.captioner import CaptionerTraining
 from tests.support.captioners import CPU, SPEC, tiny_settings
 
@@ -20,3 +23,8 @@ def set_up(architecture="lstm-t", reward=None, parent=None, **changes):
 
 def train(output, clips, resume=False, **options):
     return set_up(**options).run(clips, clips, [SPEC], output, Compute(CPU), resume)
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    ours, theirs = read_model(first).tensors, read_model(second).tensors
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=tolerance)
