@@ -61,7 +61,7 @@ def main() -> None:
     arguments.add_argument("--splits", nargs="+", default=["validate", "test"])
     flags, compute = arguments.parse_args(), choose_compute()
     captioners = systems(flags, Loader(compute))
-    blind = captions.blind_sentence([clip.sentences for clip in captions.msrvtt(flags, "train")])
+    blind = captions.blind_sentence(captions.msrvtt_sentences(flags))
     for split in flags.splits:
         clips = captions.msrvtt(flags, split)
         said = {name: captions.describe(one, clips, compute) for name, one in captioners.items()}

@@ -29,6 +29,11 @@ def msrvtt(flags: Namespace, split: str) -> list[Clip]:
     return _clips(flags, "msrvtt", "videodatainfo.json", split)
 
 
+def msrvtt_sentences(flags: Namespace) -> list[Sequence[str]]:
+    """Those of the training set."""
+    return [clip.sentences for clip in msrvtt(flags, "train")]
+
+
 def activitynet(flags: Namespace, half: str) -> list[Clip]:
     """The events of every other video, by id: "tuning" begins with the first, "held out" not."""
     clips = _clips(flags, "activitynet", "videos.json", None)

@@ -25,7 +25,7 @@ def main() -> None:
     sets = {
         "MSR-VTT test": (
             captions.msrvtt(flags, "test"),
-            [clip.sentences for clip in captions.msrvtt(flags, "train")],
+            captions.msrvtt_sentences(flags),
         ),
         "ActivityNet held out": (
             captions.activitynet(flags, "held out"),

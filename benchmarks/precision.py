@@ -13,11 +13,12 @@ def main() -> None:
     captions.remember_frames(flags.work)
     clips, real = captions.msrvtt(flags, "test"), flags.data / "activitynet"
     files, said, rows = [clip.video.path for clip in clips], {}, []
+    # The stores of the other benchmarks hold the best precision here, which int8 keeps.
+    usual = {name: captions.store_of(flags, name) for name in ("msrvtt", "activitynet")}
     for precision in PRECISIONS:
-        # The stores of the other benchmarks hold the best precision here, which int8 keeps.
-        stores = {name: captions.store_of(flags, name) for name in ("msrvtt", "activitynet")}
+        stores = usual
         if choose_compute(precision=precision).dtype != choose_compute().dtype:
-            stores = {name: flags.work / f"{name}-{precision}" for name in stores}
+            stores = {name: flags.work / f"{name}-{precision}" for name in usual}
             densecap.extract(files, stores["msrvtt"], precision=precision)
             densecap.extract(
                 real / "videos", stores["activitynet"], precision=precision, streams="frame"

@@ -44,7 +44,7 @@ def main() -> None:
 
     videos, references = write_videos(flags.data, flags.work, "test")
     densecap.extract(videos, store := flags.work / "stitched")
-    sentence = captions.blind_sentence([clip.sentences for clip in captions.msrvtt(flags, "train")])
+    sentence = captions.blind_sentence(captions.msrvtt_sentences(flags))
     report("Stitched test videos", videos, store, references, sentence, lambda id: "three-stage")
 
 
