@@ -10,8 +10,8 @@ import densecap
 from benchmarks import captions
 from benchmarks.common import parser, print_table
 from densecap.captioners.sentences import is_broken
-from densecap.devices import choose_compute
 from densecap.registry import TWO_STREAMS, Loader
+from densecap.system.devices import choose_compute
 
 MODELS = {
     "lstm-t-frame": {"model": "lstm-t", "streams": ["frame"]},

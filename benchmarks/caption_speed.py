@@ -10,13 +10,13 @@ from unittest import mock
 
 import densecap
 from benchmarks.common import best_seconds, need, parser, print_table
-from densecap import hub
 from densecap.captioners.describe import Describer
 from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.vlm import DEFAULT_PROMPT, Vlm, moments_of
 from densecap.features import Video
 from densecap.features.backbones import DEFAULT_BACKBONE
 from densecap.formats import read_annotations
+from densecap.models import hub
 from densecap.pipeline.stages import Proposing
 from scripts.demo import bikes
 

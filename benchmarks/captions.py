@@ -14,10 +14,10 @@ from benchmarks.common import need
 from densecap.captioners.describe import Describer
 from densecap.captioners.protocol import Captioner
 from densecap.captioners.tokenizers import as_sentence
-from densecap.devices import Compute
 from densecap.features import VideoLibrary
-from densecap.files import replacing
 from densecap.formats import read_annotations
+from densecap.system.devices import Compute
+from densecap.system.files import replacing
 from densecap.training.data import Clip, clips_of
 from densecap.training.evaluation import observe_clips
 

@@ -2,8 +2,8 @@
 
 from benchmarks import captions
 from benchmarks.common import parser, print_table
-from densecap.devices import choose_compute
 from densecap.registry import DEFAULT_MEMBERS, TWO_STREAMS, Loader
+from densecap.system.devices import choose_compute
 from densecap.training.evaluation import caption_scores
 
 FRAME_SHARES = (1, 0.9, 0.8, 0.7, 0.5, 0)

@@ -3,8 +3,8 @@
 import densecap
 from benchmarks import captions
 from benchmarks.common import parser, print_table
-from densecap.devices import choose_compute
 from densecap.registry import CAPTIONERS, Loader
+from densecap.system.devices import choose_compute
 
 MEMBERS = ["vlm", "lstm-t-frame", "vit-lstm"]
 METRICS = ("METEOR", "CIDEr")

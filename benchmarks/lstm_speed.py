@@ -16,10 +16,10 @@ from densecap.captioners.search import beam_search
 from densecap.captioners.tokenizers import WORDS, split
 from densecap.captioners.trainable import PADDING
 from densecap.captioners.vocabulary import END
-from densecap.devices import choose_compute
 from densecap.events import Segment
 from densecap.features import FeatureSpec
 from densecap.formats import read_annotations
+from densecap.system.devices import choose_compute
 from densecap.training.captioner import CaptionerTraining
 from densecap.training.data import Clip
 from densecap.training.loop import Trainer

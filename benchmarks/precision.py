@@ -3,7 +3,7 @@
 import densecap
 from benchmarks import captions
 from benchmarks.common import parser, print_table
-from densecap.devices import choose_compute
+from densecap.system.devices import choose_compute
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 

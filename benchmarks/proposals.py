@@ -15,7 +15,6 @@ import numpy as np
 
 from benchmarks.common import need, parser, print_table
 from benchmarks.stitched import write_videos
-from densecap.devices import choose_compute
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.formats import VideoLabels, read_annotations
@@ -24,6 +23,7 @@ from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.three_stage import STAGES, ThreeStage
 from densecap.proposals.uniform import Uniform
 from densecap.scoring import compare, score
+from densecap.system.devices import choose_compute
 from scripts.train_proposer import frame_library, read_material, train
 
 FOLDS = 4

@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmarks.common import best_seconds, need, parser, print_table
 from benchmarks.stitched import ROW_RATE, Montage
-from densecap.devices import choose_compute
 from densecap.features import VideoLibrary
 from densecap.proposals import BUNDLED_PROPOSER, Proposer, choose_story, load_proposer_file
 from densecap.proposals.changepoint import Changepoint
+from densecap.system.devices import choose_compute
 from scripts.train_proposer import frame_library
 
 VIDEOS = ("v_GGSY1Qvo990", "v_Gpocjp7hSzU")  # 18 s and 198 s

@@ -16,8 +16,8 @@ from benchmarks.common import need, parser
 from densecap.events import Event
 from densecap.features import Features, FeatureSpec
 from densecap.features.spec import nearest
-from densecap.files import replacing
 from densecap.formats import VideoLabels, read_annotations
+from densecap.system.files import replacing
 
 FRAME_RATE = 3  # of the clips
 ROW_RATE = 2  # of the frame stream

@@ -19,7 +19,7 @@ class Enough(Exception):
 
 
 def write_store(path: Path, videos) -> None:
-    from densecap.files import replacing
+    from densecap.system.files import replacing
 
     noise = np.random.default_rng(0).random((10_000, WIDTH), np.float32)
     with replacing(path) as temporary, h5py.File(temporary, "w") as store:

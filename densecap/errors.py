@@ -1,4 +1,7 @@
-"""What a user can get wrong. Each message is one line that names the cause and the remedy."""
+"""What a user can get wrong. Each message is one line that names the cause and the remedy.
+
+Messages name an option by its keyword in backticks, which the command line respells as the flag.
+"""
 
 from collections.abc import Iterable
 

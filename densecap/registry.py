@@ -11,13 +11,13 @@ from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.trainable import TrainableCaptioner
 from densecap.captioners.vit_lstm import VitLstm
 from densecap.captioners.vlm import DEFAULT_FRAMES, DEFAULT_PROMPT, Vlm
-from densecap.devices import Compute
 from densecap.errors import InputError, UsageError, unknown
-from densecap.files import PathLike
 from densecap.fusion import LateFusion
 from densecap.fusion.late import check_weights
-from densecap.modelfile import BUNDLED, ModelFile, read_model, under_prefix, understanding
+from densecap.models.modelfile import BUNDLED, ModelFile, read_model, under_prefix, understanding
 from densecap.proposals import PROPOSERS, Proposer, load_proposer_file
+from densecap.system.devices import Compute
+from densecap.system.files import PathLike
 
 ARCHITECTURES: dict[str, type[TrainableCaptioner]] = {
     model.architecture: model for model in (LstmT, VitLstm, LstmLstm)
@@ -51,7 +51,9 @@ class Loader:
         if fusion not in FUSIONS:
             raise unknown("fusion", fusion, FUSIONS)
         if fusion == "none" and (len(names) > 1 or weights is not None):
-            raise UsageError("--fusion none takes one captioner and no weights. Use --fusion late.")
+            raise UsageError(
+                "`fusion='none'` takes one captioner and no weights. Use `fusion='late'`."
+            )
         gate = 0.0
         if not names:
             default = DEFAULT_MEMBERS if with_frames else TWO_STREAMS
@@ -64,7 +66,7 @@ class Loader:
             listed = " + ".join(os.fspath(name) for name in names)
             raise UsageError(f"{listed} needs the video files, not only features. Name them too.")
         if self.prompt is not None and not chosen.needs_frames:
-            raise UsageError("Only a VLM takes a prompt. Leave it out, or add --captioner vlm.")
+            raise UsageError("Only a VLM takes a prompt. Leave it out, or add `captioners='vlm'`.")
         return chosen
 
     def fused(

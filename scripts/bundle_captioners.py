@@ -5,7 +5,7 @@ Each is trained by cross-entropy and then with the CIDEr reward, as in benchmark
 
 from benchmarks.ablation import trained
 from benchmarks.common import parser
-from densecap.modelfile import BUNDLED, read_model
+from densecap.models.modelfile import BUNDLED, read_model
 
 if __name__ == "__main__":
     flags = parser(__doc__).parse_args()

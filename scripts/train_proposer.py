@@ -14,13 +14,13 @@ import numpy as np
 
 from benchmarks.common import need, parser
 from benchmarks.stitched import FRAME_RATE, ROW_RATE, Montage, plans, row_times, stitch_rows
-from densecap.devices import choose_compute
 from densecap.events import Event
 from densecap.features import Features, FeatureSpec, VideoLibrary
 from densecap.features.spec import nearest
 from densecap.formats import VideoLabels, read_annotations
 from densecap.proposals import BUNDLED_PROPOSER
 from densecap.proposals.three_stage import ThreeStage
+from densecap.system.devices import choose_compute
 from densecap.training.proposer import train_proposer
 
 EPOCHS = 5

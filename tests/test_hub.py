@@ -8,7 +8,8 @@ from tests.support.commands import start
 WEIGHTS = b"w" * 3_000_000
 COMMIT = "a" * 40
 FETCH = """
-from densecap import DensecapError, hub
+from densecap import DensecapError
+from densecap.models import hub
 
 for name in ("owner/model", "owner/other"):
     try:

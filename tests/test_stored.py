@@ -7,9 +7,9 @@ import pytest
 
 from densecap import Event, Segment
 from densecap.captioners.describe import Describer
-from densecap.devices import Compute
 from densecap.pipeline.journal import Journal
 from densecap.registry import Loader
+from densecap.system.devices import Compute
 from densecap.training.evaluation import observe_clips
 from tests.support.captioners import CPU, clips_saying
 from tests.support.training import SENTENCES, train

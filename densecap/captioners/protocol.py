@@ -8,7 +8,7 @@ import torch
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.modelfile import ModelFile
+from densecap.models.modelfile import ModelFile
 
 # Nested tuples of tensors. Those of a memory begin with the axis (segments), and beams share
 # them; those of a state begin with (segments, beams).

@@ -10,7 +10,7 @@ from densecap.captioners.protocol import Memory, State
 from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.features import FeatureSpec
-from densecap.settings import require
+from densecap.models.settings import require
 
 
 @dataclass(frozen=True, kw_only=True)

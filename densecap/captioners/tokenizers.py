@@ -9,8 +9,8 @@ from pathlib import Path
 
 import tokenizers
 
-from densecap import hub
 from densecap.errors import DensecapError, InputError, unknown
+from densecap.models import hub
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 WORDS = "words"

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from densecap.captioners.linear import packed
 from densecap.captioners.protocol import Memory, State, pick, widen
 from densecap.captioners.recurrent import RecurrentLinear
 from densecap.captioners.vocabulary import END, Vocabulary
 from densecap.errors import UsageError, unknown
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.modelfile import ModelFile
-from densecap.settings import require
+from densecap.models.modelfile import ModelFile
+from densecap.models.packing import packed
+from densecap.models.settings import require
 
 JOINS = ("concat", "sum")
 PADDING = -1
@@ -59,7 +59,9 @@ class TrainableCaptioner(nn.Module, ABC):
         self.max_tokens, self.beam_size = settings.max_tokens, settings.beam_size
         widths = [spec.width for spec in specs]
         if settings.join == "sum" and len(set(widths)) > 1:
-            raise UsageError(f"Streams of widths {widths} cannot be summed. Use --set join=concat.")
+            raise UsageError(
+                f"Streams of widths {widths} cannot be summed. Use `settings={{'join': 'concat'}}`."
+            )
         self.feature_width = widths[0] if settings.join == "sum" else sum(widths)
         self.centre: torch.Tensor
         self.register_buffer("centre", torch.zeros(self.feature_width))
@@ -179,4 +181,6 @@ class TrainableCaptioner(nn.Module, ABC):
         try:
             self.load_state_dict(weights)
         except RuntimeError:
-            raise UsageError("With --init, sizes are fixed. Leave them out of --set.") from None
+            raise UsageError(
+                "With `init`, sizes are fixed. Leave them out of `settings`."
+            ) from None

@@ -15,7 +15,7 @@ from densecap.captioners.stacked_lstm import StackedLstmCaptioner, StackedLstmSe
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.errors import UsageError
 from densecap.features import FeatureSpec
-from densecap.settings import require
+from densecap.models.settings import require
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,13 +4,15 @@ import atexit
 import gc
 import logging
 import sys
+from functools import cached_property
 from typing import Annotated, NoReturn
 
 import typer
 
 from densecap.cli import learning, scoring, videos
-from densecap.console import log, printable, stderr
+from densecap.cli.spelling import with_flags
 from densecap.errors import DensecapError, UsageError
+from densecap.system.console import log, printable, stderr
 from densecap.version import __version__
 
 app = typer.Typer(
@@ -39,9 +41,13 @@ def overview(
 
 
 class _ToStderr(logging.Handler):
+    @cached_property
+    def commands(self) -> object:
+        return typer.main.get_command(app)
+
     def emit(self, record: logging.LogRecord) -> None:
         label = f"{record.levelname.capitalize()}: " if record.levelno >= logging.WARNING else ""
-        stderr.print(label + printable(record.getMessage()))
+        stderr.print(label + printable(with_flags(record.getMessage(), self.commands)))
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import typer
 
 import densecap
-from densecap import distributed
 from densecap.cli import flags
 from densecap.cli.flags import Many, flag, given
-from densecap.console import printable
+from densecap.system import distributed
+from densecap.system.console import printable
 
 train = typer.Typer(help="Train a captioner or a proposer.", rich_markup_mode=None)
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 import densecap
-from densecap import distributed
 from densecap.cli import flags
 from densecap.cli.flags import Many, flag, given, numbers
-from densecap.console import log
+from densecap.system import distributed
+from densecap.system.console import log
 
 TABLE = "-"
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from densecap.devices import choose_compute
 from densecap.errors import InputError, UsageError
 from densecap.features.computing import Job
 from densecap.features.filling import run_jobs
 from densecap.features.library import DEFAULT_STREAMS, VideoLibrary, several
 from densecap.features.spec import Features, FeatureSpec
 from densecap.features.store import Store
-from densecap.files import PathLike
+from densecap.system.devices import choose_compute
+from densecap.system.files import PathLike
 from densecap.video import VideoFile
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from densecap import distributed
-from densecap.console import progress
 from densecap.errors import DensecapError, InputError
 from densecap.features.computing import Encoder, Job, Outcome, compute_features
 from densecap.features.spec import FeatureSpec
 from densecap.features.store import Store
+from densecap.system import distributed
+from densecap.system.console import progress
 from densecap.video import VideoFile
 
 

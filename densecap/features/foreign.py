@@ -11,10 +11,10 @@ import h5py
 import numpy as np
 
 from densecap.errors import InputError
+from densecap.features.entries import Entry, Matrix, Shelf, reading
 from densecap.features.foreign_files import read_dataset, read_matrix, read_stamps
 from densecap.features.spec import FeatureSpec
 from densecap.features.store import SPEC_FILE
-from densecap.features.stored import Entry, Matrix, Shelf, reading
 
 # In order of preference as the default. Seconds a row, where the layout fixes that.
 STRIDES = {
@@ -155,7 +155,7 @@ def _entry(stream: str, array: _Array, *copies: _Array) -> Entry:
             if other.shape != rows.shape or not np.array_equal(other[first], rows[first]):
                 raise InputError(
                     f"{array.path} and {copy.path} hold different {stream} features of "
-                    f"{array.id}. Give --features only one of their folders."
+                    f"{array.id}. Give `features` only one of their folders."
                 )
     if not array.stamped:
         usual = stream != "clip" or array.name.endswith(".npz")

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 from numpy.lib import format as npy
 
-from densecap.features.stored import Block, Matrix, hdf5_matrix, reading
+from densecap.features.entries import Block, Matrix, hdf5_matrix, reading
 
 
 def read_matrix(path: Path) -> Matrix:

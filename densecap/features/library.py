@@ -6,18 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from densecap.devices import Compute, choose_compute
 from densecap.errors import InputError, UsageError, unknown
 from densecap.features.backbones import DEFAULT_BACKBONE, backbone_for, encoder, load_backbone
 from densecap.features.computing import Encoder
+from densecap.features.entries import Shelf
 from densecap.features.filling import Filled, fill
 from densecap.features.foreign import foreign_shelves
 from densecap.features.spec import FeatureSpec
 from densecap.features.store import Store
-from densecap.features.stored import Shelf
 from densecap.features.video import Video
-from densecap.files import PathLike
 from densecap.formats.ids import IdIndex
+from densecap.system.devices import Compute, choose_compute
+from densecap.system.files import PathLike
 from densecap.video import VideoFile, find_videos
 
 DEFAULT_STREAMS = ("frame", "flow")
@@ -81,14 +81,14 @@ class VideoLibrary:
         if stored:
             raise UsageError(
                 f"The stores hold several {stream} streams: {', '.join(map(str, stored))}. Choose "
-                "with --backbone, or give --features the folder of one."
+                "with `backbones`, or give `features` the folder of one."
             )
         if stream in DEFAULT_STREAMS and (self._files or not self.shelves):
             return load_backbone(DEFAULT_BACKBONE).spec(stream)
         if stream == "motion":
             raise UsageError(
-                "There is no motion stream. Name a video network, such as --backbone "
-                "resnext101-3d=FILE, or give --features a store that has one."
+                "There is no motion stream. Name a video network, such as "
+                "`backbones='resnext101-3d=FILE'`, or give `features` a store that has one."
             )
         known = [spec.stream for spec in [*self.named_specs(), *self._stored_specs()]]
         known += DEFAULT_STREAMS if self._files else ()

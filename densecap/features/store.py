@@ -16,9 +16,9 @@ import h5py
 import numpy as np
 
 from densecap.errors import DensecapError, InputError, UsageError
+from densecap.features.entries import Entry, Shelf, hdf5_matrix, reading
 from densecap.features.spec import Features, FeatureSpec
-from densecap.features.stored import Entry, Shelf, hdf5_matrix, reading
-from densecap.files import replacing
+from densecap.system.files import replacing
 from densecap.video import VideoFile
 
 VERSION = 1

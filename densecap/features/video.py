@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from densecap.errors import InputError
 from densecap.features.computing import Encoder, Job, compute_features
+from densecap.features.entries import Entry, Shelf, reading
 from densecap.features.spec import Features, FeatureSpec, nearest
-from densecap.features.stored import Entry, Shelf, reading
 from densecap.video import Size, VideoFile
 
 
@@ -159,7 +159,7 @@ class Video:
                 entry.check(self.id, spec)
                 return self._stored.setdefault(spec, self._time(entry, spec))
         others = ", ".join(str(shelf.spec) for shelf, _ in self._openers()) or "none"
-        remedy = "Name the video file, or" if spec.backbone else "Give --features"
+        remedy = "Name the video file, or" if spec.backbone else "Give `features`"
         raise InputError(
             f"{self.id} lacks the stream {spec}; stored: {others}. {remedy} a store that has it."
         )
@@ -172,7 +172,7 @@ class Video:
             return _Timed(entry, *timing)
         raise InputError(
             f"The {spec.stream} features of {self.id} do not record time. Give the video's "
-            "duration with --only ANNOTATIONS."
+            "duration with `only`."
         )
 
     def _read(self, spec: FeatureSpec, indices: np.ndarray) -> np.ndarray:

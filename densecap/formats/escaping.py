@@ -3,7 +3,7 @@
 import html
 import re
 
-from densecap.console import printable
+from densecap.system.console import printable
 
 _FORMULA = r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in their full-width forms
 _JOINER = "\u2060"  # has no width

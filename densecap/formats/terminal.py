@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from densecap.console import printable
 from densecap.formats.clock import clock
 from densecap.formats.results import VideoResult, has_sentences, sentence_of
+from densecap.system.console import printable
 
 _LEAST_SENTENCE_COLUMNS = 20
 

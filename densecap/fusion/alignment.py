@@ -24,8 +24,8 @@ def union_of(names: Sequence[str], vocabularies: Sequence[Vocabulary]) -> Vocabu
         if vocabulary.tokenizer != union.tokenizer:
             raise UsageError(
                 f"{names[0]} ({_kind(union)}) and {name} ({_kind(vocabulary)}) cut sentences into "
-                "different tokens, so they cannot be fused. Train both with the same --vocabulary; "
-                "the built-in captioners have --vocabulary vlm."
+                "different tokens, so they cannot be fused. Train both with the same `vocabulary`; "
+                "the built-in captioners have `vocabulary='vlm'`."
             )
         union = union.including(vocabulary.tokens)
     return union

@@ -11,7 +11,7 @@ from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.fusion.alignment import align, union_of
-from densecap.modelfile import ModelFile, with_prefix
+from densecap.models.modelfile import ModelFile, with_prefix
 
 
 class LateFusion:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from densecap.files import PathLike
+from densecap.system.files import PathLike
 
 Paths = PathLike | Iterable[PathLike]
 

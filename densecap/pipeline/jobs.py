@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from densecap.console import log, some_of
 from densecap.errors import UsageError
 from densecap.events import Event, Segment
 from densecap.features import VideoLibrary
-from densecap.files import PathLike
 from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoLabels, read_annotations
 from densecap.pipeline.durations import Durations
+from densecap.system.console import log, some_of
+from densecap.system.files import PathLike
 from densecap.training.data import repaired
 
 
@@ -39,7 +39,7 @@ def plan(
     given += [] if segments is None else [read_annotations(segments, durations)]
     if split is not None:
         if not given:
-            raise UsageError("--split chooses from a file. Give one with --only or --segments.")
+            raise UsageError("`split` chooses from a file. Give one with `only` or `segments`.")
         divided = [file for file in given if file.splits] or given
         given = [file.select(split) if file in divided else file for file in given]
     if given:
@@ -84,7 +84,7 @@ def _listed_in(
         )
     named = [Path(video) for video in videos if not Path(video).is_dir()]
     if missing and not videos and not skip_missing:
-        fault = f"in {leading.source}, but not among the features. --skip-missing leaves it out."
+        fault = f"in {leading.source}, but not among the features. `skip_missing` leaves it out."
         chosen += [Job(id, id, fault=f"{id} is {fault}") for id in missing]
     elif missing and (not videos or len(named) < len(videos)):
         log.warning("Skipping %d missing videos: %s", len(missing), some_of(missing))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from densecap.events import Event, Segment
 from densecap.features import Video
-from densecap.files import replacing
 from densecap.formats import VideoResult
 from densecap.pipeline.jobs import Job
+from densecap.system.files import replacing
 
 FORMAT_VERSION = 1
 

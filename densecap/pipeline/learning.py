@@ -4,18 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from densecap import distributed
 from densecap.captioners.protocol import Captioner
-from densecap.console import log
-from densecap.devices import choose_compute
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
-from densecap.files import PathLike, check_output
 from densecap.formats import Annotations, AnnotationSource
 from densecap.fusion import LateFusion
 from densecap.pipeline.arguments import Paths, listed, paths_among
 from densecap.pipeline.sources import Sources
 from densecap.registry import Loader, files_behind, load_trainable
+from densecap.system import distributed
+from densecap.system.console import log
+from densecap.system.devices import choose_compute
+from densecap.system.files import PathLike, check_output
 from densecap.training.captioner import CaptionerTraining
 from densecap.training.data import Labelled, clips_of, hold_out, usual_split
 from densecap.training.evaluation import METRICS
@@ -108,7 +108,7 @@ def fuse(
     """Find the weights at which `captioners` score best together, and save them as one."""
     names = list(dict.fromkeys(map(os.fspath, listed(captioners))))
     if len(names) < 2:
-        raise UsageError("Fusion takes two captioners or more. Name each with --captioner.")
+        raise UsageError("Fusion takes two captioners or more. Name each with `captioners`.")
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
     if distributed.world_size() > 1:
@@ -140,7 +140,7 @@ def _specs(
     specs = tuple(map(sources.library.spec, streams or [sources.library.default_stream()]))
     if inherited and specs != inherited:
         theirs = ", ".join(map(str, inherited))
-        raise UsageError(f"The --init model reads other features: {theirs}. Leave out --stream.")
+        raise UsageError(f"The `init` model reads other features: {theirs}. Leave out `streams`.")
     return specs
 
 

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from densecap.captioners.describe import Describer
-from densecap.devices import choose_compute
 from densecap.errors import InputError, UsageError
 from densecap.events import Event, Segment
 from densecap.features import VideoLibrary
-from densecap.files import PathLike
 from densecap.formats import AnnotationSource, needs_pictures
 from densecap.pipeline.arguments import Paths, listed, paths_among, stamp
 from densecap.pipeline.jobs import Job, plan
@@ -19,6 +17,8 @@ from densecap.pipeline.run import Run, Work
 from densecap.pipeline.stages import Captioning, Proposing, Story
 from densecap.proposals import DEFAULT_PROPOSER, Proposer
 from densecap.registry import Loader, files_behind, load_proposer
+from densecap.system.devices import choose_compute
+from densecap.system.files import PathLike
 from densecap.version import __version__
 
 MAX_BEAM_SIZE = 100
@@ -48,10 +48,10 @@ class Pipeline:
         device: str = "auto",
         precision: str = "auto",
     ) -> None:
-        _require("--beam-size", beam_size, 1, MAX_BEAM_SIZE)
-        _require("--min-score", min_score, 0, 1)
-        _require("--min-length", min_length, 0)
-        _require("--max-events", max_events, 1)
+        _require("`beam_size`", beam_size, 1, MAX_BEAM_SIZE)
+        _require("`min_score`", min_score, 0, 1)
+        _require("`min_length`", min_length, 0)
+        _require("`max_events`", max_events, 1)
         self._compute = choose_compute(device, precision)
         self._loader = Loader(self._compute, prompt)
         self._captioners, self._fusion, self._weights = listed(captioners), fusion, fusion_weights
@@ -89,7 +89,7 @@ class Pipeline:
         """The events of one video file, in order of time; for a folder or a list, `Results`."""
         if segments is not None and (self._proposer_name or self._story != Story()):
             raise UsageError(
-                "--segments takes the proposer's place. Leave out the proposer's flags."
+                "`segments` takes the proposer's place. Leave out the proposer's flags."
             )
         library = self._library(videos, features, fps)
         jobs = plan(library, listed(videos), segments, only, split, references, skip_missing)
@@ -116,10 +116,10 @@ class Pipeline:
         fps: float | None = None,
     ) -> list[Segment] | Results[Segment]:
         """The segments that `caption` would describe, or else the `top` candidates, best first."""
-        _require("--top", top, 1)
+        _require("`top`", top, 1)
         if top is not None and self._story != Story():
             raise UsageError(
-                "--top lists candidates as they are. Leave out the flags that choose events."
+                "`top` lists candidates as they are. Leave out the flags that choose events."
             )
         library = self._library(videos, features, fps)
         jobs = plan(library, listed(videos), None, only, split, references, skip_missing)
@@ -141,7 +141,7 @@ class Pipeline:
 
     def _library(self, videos: Paths, features: Paths, fps: float | None) -> VideoLibrary:
         if not listed(videos) and not listed(features):
-            raise UsageError("Name a video or a folder of videos, or a store with --features.")
+            raise UsageError("Name a video or a folder of videos, or a store with `features`.")
         return VideoLibrary(
             listed(videos),
             listed(features),

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from densecap import distributed
-from densecap.console import log, progress, some_of
 from densecap.errors import InputError
 from densecap.features import Video, VideoLibrary
-from densecap.files import check_outputs
 from densecap.formats import VideoResult, output_paths, write_results
 from densecap.pipeline.jobs import Job
 from densecap.pipeline.journal import Journal
+from densecap.system import distributed
+from densecap.system.console import log, progress, some_of
+from densecap.system.files import check_outputs
 
 # Short clips wait to be captioned in one batch, but no longer than this: a kill loses them.
 BATCH_SECONDS = 10.0

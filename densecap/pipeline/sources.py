@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from densecap.console import log, some_of
-from densecap.devices import Compute
 from densecap.errors import InputError, UsageError
 from densecap.features import FeatureSpec, Video, VideoLibrary
 from densecap.formats import Annotations, AnnotationSource, read_annotations
 from densecap.pipeline.arguments import Paths, listed
 from densecap.pipeline.durations import Durations
+from densecap.system.console import log, some_of
+from densecap.system.devices import Compute
 from densecap.training.data import Labelled, repaired
 
 ABSENT = "Add them to the videos or the features given, under the same names."
@@ -29,7 +29,7 @@ class Sources:
         skip_missing: bool,
     ) -> None:
         if not listed(videos) and not listed(features):
-            raise UsageError("Name the videos with --videos, or their features with --features.")
+            raise UsageError("Name the videos with `videos`, or their features with `features`.")
         self.library = VideoLibrary(
             listed(videos), listed(features), backbones=listed(backbones), compute=compute, fps=fps
         )
@@ -79,6 +79,6 @@ class Sources:
             raise InputError(
                 f"{len(faults)} of the {len(annotations.videos)} videos in {annotations.source} "
                 f"cannot be used ({some_of(list(faults))}). {next(iter(faults.values()))}"
-                + " Or go on without them, with --skip-missing."
+                + " Or go on without them, with `skip_missing`."
                 * some_left
             )

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from densecap.captioners.describe import Describer
 from densecap.captioners.vlm import moments_of
-from densecap.console import log
 from densecap.events import Event, Segment
 from densecap.features import FeatureSpec, Video
 from densecap.formats import VideoResult
@@ -13,6 +12,7 @@ from densecap.pipeline.jobs import Job
 from densecap.pipeline.run import Draft
 from densecap.pipeline.timeline import tidied
 from densecap.proposals import Proposer, choose_story
+from densecap.system.console import log
 
 SHOWN_CANDIDATES = 1000
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from densecap.devices import Compute
-from densecap.modelfile import BUNDLED
+from densecap.models.modelfile import BUNDLED
 from densecap.proposals.base import Proposals, Proposer
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.story import choose_story
 from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.uniform import Uniform
+from densecap.system.devices import Compute
 
 __all__ = [
     "DEFAULT_PROPOSER",

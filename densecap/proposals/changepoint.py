@@ -6,7 +6,7 @@ import numpy as np
 
 from densecap.features import FeatureSpec, Video
 from densecap.proposals.base import Floats, Proposals, best_candidates
-from densecap.proposals.rows import Signal
+from densecap.proposals.signal import Signal
 from densecap.proposals.ward import hierarchy
 
 LONGEST_CONTEXT_SECONDS = 120.0  # beyond this, a longer video gets more events, not longer ones

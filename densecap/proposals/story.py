@@ -10,7 +10,7 @@ import numpy as np
 from densecap.errors import UsageError
 from densecap.events import Segment, temporal_iou
 from densecap.proposals.base import Floats, Proposals
-from densecap.proposals.rows import CALM_VARIANCE, Signal
+from densecap.proposals.signal import CALM_VARIANCE, Signal
 from densecap.proposals.ward import Merge, merges
 
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from itertools import chain, compress
 
-from densecap.console import log
 from densecap.errors import InputError
 from densecap.scoring.choice import WHOLE_VIDEOS, WITHOUT_SENTENCES
 from densecap.scoring.lineup import Lineup, some
 from densecap.scoring.options import Options
 from densecap.scoring.protocols.whole_videos import sentences_of
+from densecap.system.console import log
 
 _ASCII_LETTER = re.compile("[A-Za-z]")
 
@@ -60,12 +60,12 @@ def _report_missing(lineup: Lineup, protocols: Sequence[str]) -> None:
         f"{lineup.source} lacks {len(lineup.missing):,} of the references' "
         f"{len(lineup.ids):,} videos: {some(lineup.missing)}."
     )
-    remedy = f"{_split_to_suggest(lineup)}--only-present to leave them out"
+    remedy = f"{_split_to_suggest(lineup)}`only_present` to leave them out"
     if "clips" in protocols:
-        raise InputError(f"{fault} Give {remedy}, or --missing-as-zero to count them as empty.")
+        raise InputError(f"{fault} Give {remedy}, or `missing_as_zero` to count them as empty.")
     notes = [] if protocols[0] == "soda" else [f"They score 0; give {remedy}."]
     if "soda" in protocols:
-        notes.append("SODA_c leaves them out, which can raise it; --missing-as-zero counts them.")
+        notes.append("SODA_c leaves them out, which can raise it; `missing_as_zero` counts them.")
     log.warning("%s %s", fault, " ".join(notes))
 
 
@@ -75,7 +75,7 @@ def _split_to_suggest(lineup: Lineup) -> str:
     used = {video.split for file in files for video in compress(file, lineup.present) if video}
     if len(splits) == 1 or None in used:
         return ""
-    return f"--split {some(map(str, used)) if len(used) == 1 else 'NAME'} to score one split, "
+    return f"`split={str(*used) if len(used) == 1 else 'NAME'!r}` to score one split, "
 
 
 def _report_backward_events(lineup: Lineup) -> None:

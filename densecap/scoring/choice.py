@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
-from densecap.console import log
 from densecap.errors import InputError, UsageError
 from densecap.formats import VideoLabels
 from densecap.scoring.lineup import Lineup
 from densecap.scoring.options import Options
 from densecap.scoring.protocols import DETECTION
 from densecap.scoring.protocols.whole_videos import sentences_of
+from densecap.system.console import log
 
 WHOLE_VIDEOS = ("clips", "paragraph")
 WITHOUT_SENTENCES = (DETECTION, "proposals")
@@ -38,9 +38,9 @@ def choose_protocols(lineups: Sequence[Lineup], options: Options) -> tuple[str, 
     """Protocols that every one of the sets of predictions can be scored by."""
     protocols = _choose(lineups, options.protocol)
     for flag, given, users in (
-        ("--tious", options.tious, _WITH_THRESHOLDS),
-        ("--max-proposals-per-video", options.max_proposals_per_video, _WITH_THRESHOLDS),
-        ("--soda-references", options.soda_references != "mean", {"soda"}),
+        ("`tious`", options.tious, _WITH_THRESHOLDS),
+        ("`max_proposals_per_video`", options.max_proposals_per_video, _WITH_THRESHOLDS),
+        ("`soda_references`", options.soda_references != "mean", {"soda"}),
     ):
         if given and users.isdisjoint(protocols):
             log.warning("%s has no effect on the protocol '%s'.", flag, protocols[0])
@@ -64,7 +64,7 @@ def _choose(lineups: Sequence[Lineup], protocol: str | None) -> tuple[str, ...]:
     if untimed and protocol not in WHOLE_VIDEOS:
         raise UsageError(
             f"The protocol '{protocol}' needs times, and {untimed} has none. "
-            "Use --protocol clips or paragraph."
+            "Use `protocol='clips'` or `protocol='paragraph'`."
         )
     if wordless and protocol in ("2018", "2021"):
         log.warning("Only the times are scored, because %s has no sentences.", wordless)
@@ -72,7 +72,7 @@ def _choose(lineups: Sequence[Lineup], protocol: str | None) -> tuple[str, ...]:
     if wordless and protocol != "proposals":
         raise UsageError(
             f"The protocol '{protocol}' needs sentences, and {wordless} has none. "
-            "Use --protocol proposals."
+            "Use `protocol='proposals'`."
         )
     return (protocol,)
 

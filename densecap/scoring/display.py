@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 
-from densecap.console import printable
 from densecap.scoring.report import Comparison, Report
+from densecap.system.console import printable
 
 _MOST_THRESHOLD_COLUMNS = 5  # more would not fit a terminal
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
-from densecap.console import log, printable
 from densecap.errors import InputError
 from densecap.formats import Annotations, IdIndex, VideoLabels
+from densecap.system.console import log, printable
 
 Column = Sequence[VideoLabels | None]  # for each video its labels, or None if the file lacks it
 Videos = dict[str, VideoLabels]

@@ -38,7 +38,7 @@ class Options:
                 f"The most proposals per video is {limit!r}. Give a whole number from 1 to 10^9."
             )
         if self.only_present and self.missing_as_zero:
-            raise UsageError("--only-present and --missing-as-zero contradict. Give one of them.")
+            raise UsageError("`only_present` and `missing_as_zero` contradict. Give one of them.")
 
 
 def as_thresholds(tious: Iterable[float] | float | None) -> tuple[float, ...] | None:

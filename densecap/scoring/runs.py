@@ -7,7 +7,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from densecap.console import log, printable
 from densecap.errors import InputError, UsageError
 from densecap.formats import AnnotationSource, read_annotations
 from densecap.scoring import protocols, resampling
@@ -19,6 +18,7 @@ from densecap.scoring.options import Options
 from densecap.scoring.report import Coverage, Difference, Report
 from densecap.scoring.sources import read_references
 from densecap.scoring.tally import Tally
+from densecap.system.console import log, printable
 from densecap.version import __version__
 
 Value = TypeVar("Value")
@@ -101,7 +101,7 @@ def _check_resampling(lineup: Lineup, names: Sequence[str], options: Options) ->
     if options.engine == "reference" and names[0] in WHOLE_VIDEOS:
         raise UsageError(
             f"Intervals and tests for '{names[0]}' need statistics that the reference engine "
-            "does not give. Leave out --engine reference."
+            "does not give. Leave out `engine='reference'`."
         )
     if (count := sum(lineup.present)) < FEW_VIDEOS:
         log.warning("Intervals resample videos, so with only %d they are too narrow.", count)

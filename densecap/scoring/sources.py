@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from densecap.console import printable
 from densecap.errors import InputError, UsageError
 from densecap.formats import Annotations, AnnotationSource, read_annotations
+from densecap.system.console import printable
 
 _ROW_FIELDS = {"image_id", "video_id", "videoID", "video", "vname", "file", "start"}
 _PLACEHOLDERS = {"none", "null", "nan", "n/a", "placeholder", "dummy", "todo", "tbd"}

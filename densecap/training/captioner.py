@@ -10,12 +10,12 @@ import torch
 from densecap.captioners import tokenizers
 from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
-from densecap.console import log
-from densecap.devices import Compute
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
+from densecap.models.settings import override
 from densecap.registry import ARCHITECTURES
-from densecap.settings import override
+from densecap.system.console import log
+from densecap.system.devices import Compute
 from densecap.training.captioner_task import CaptionSettings, CrossEntropyTask, SelfCriticalTask
 from densecap.training.data import Clip
 from densecap.training.evaluation import observe_clips
@@ -53,12 +53,12 @@ class CaptionerTraining:
         self.vocabulary = Vocabulary(tokenizers.identity_of(vocabulary or tokenizers.WORDS))
         if parent:
             if name != parent.architecture:
-                raise UsageError(f"--init is a {parent.architecture} model. Leave out --model.")
+                raise UsageError(f"`init` is a {parent.architecture} model. Leave out `model`.")
             if vocabulary and self.vocabulary.tokenizer != parent.vocabulary.tokenizer:
-                raise UsageError("--init has another kind of tokens. Leave out --vocabulary.")
+                raise UsageError("`init` has another kind of tokens. Leave out `vocabulary`.")
             self.vocabulary = parent.vocabulary
         elif reward:
-            log.warning("A reward teaches little from nothing: give a trained model with --init.")
+            log.warning("A reward teaches little from nothing: give a trained model with `init`.")
         self._settings(FEW_SENTENCES, FEW_SENTENCES)
 
     def run(

@@ -14,8 +14,8 @@ from densecap.captioners.sentences import is_broken
 from densecap.captioners.trainable import PADDING, TrainableCaptioner
 from densecap.captioners.vocabulary import END, UNKNOWN
 from densecap.errors import UsageError, unknown
+from densecap.models.settings import require
 from densecap.scoring.reward import PooledMeteor, Reward
-from densecap.settings import require
 from densecap.training.data import Clip
 from densecap.training.evaluation import METRICS, caption_scores, observe_clips
 from densecap.training.task import Losses, Task
@@ -40,7 +40,9 @@ class CaptionSettings:
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
         if self.samples == 1 and not self.greedy_baseline:
-            raise UsageError("One sample has no others to beat. Add --set greedy_baseline=true.")
+            raise UsageError(
+                "One sample has no others to beat. Add `settings={'greedy_baseline': True}`."
+            )
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from densecap.console import log, some_of
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.formats import Annotations, VideoLabels
+from densecap.system.console import log, some_of
 
 HELD_OUT_SHARE = 0.15
 
@@ -36,7 +36,7 @@ def usual_split(annotations: Annotations, asked: str | None, usual: str) -> Anno
 def hold_out(labelled: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
     """Set some videos aside for validation; the same ones whatever the order or the seed."""
     if len(labelled) == 1:
-        log.warning("With one video, validation reuses it. Label more, or give --validation.")
+        log.warning("With one video, validation reuses it. Label more, or give `validation`.")
         return list(labelled), list(labelled)
     shuffled = sorted(
         labelled, key=lambda pair: hashlib.sha256(ascii(pair[0].id).encode()).digest()

@@ -11,8 +11,8 @@ import torch
 
 from densecap.captioners.describe import Describer
 from densecap.captioners.protocol import Captioner
-from densecap.console import progress
 from densecap.fusion import LateFusion
+from densecap.system.console import progress
 from densecap.training.data import Clip
 from densecap.training.evaluation import caption_scores, observe_clips
 

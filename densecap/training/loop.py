@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from densecap import distributed
-from densecap.console import log, progress
-from densecap.devices import Compute
 from densecap.errors import DensecapError
+from densecap.system import distributed
+from densecap.system.console import log, progress
+from densecap.system.devices import Compute
 from densecap.training.state import TrainingState
 from densecap.training.task import LoopSettings, Task
 
@@ -205,5 +205,5 @@ class Trainer:
         position = self.state.position
         return DensecapError(
             f"The loss turned NaN or infinite at step {position.step + 1}; no saved model was "
-            "overwritten with it. Try a lower --set learning_rate, or --precision float32."
+            "overwritten. Lower the learning_rate in `settings`, or `precision='float32'`."
         )

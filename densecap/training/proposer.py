@@ -7,13 +7,13 @@ from types import MappingProxyType
 
 import torch
 
-from densecap import distributed
-from densecap.console import log
-from densecap.devices import Compute
 from densecap.errors import InputError, UsageError, unknown
 from densecap.features import FeatureSpec
+from densecap.models.settings import override
 from densecap.proposals.three_stage import PRESETS, STAGES, ThreeStage
-from densecap.settings import override
+from densecap.system import distributed
+from densecap.system.console import log
+from densecap.system.devices import Compute
 from densecap.training.loop import TrainingReport, fit
 from densecap.training.proposer_data import Labelled, Windows, true_spans
 from densecap.training.proposer_tasks import TASKS
@@ -81,12 +81,12 @@ def train_proposer(
 def _take_weights(model: ThreeStage, start: ThreeStage, source: str) -> None:
     if start.features != model.features:
         was, now = (", ".join(map(str, each.features)) for each in (start, model))
-        raise UsageError(f"{source} was trained on {was}, not {now}. Use those, or omit --init.")
+        raise UsageError(f"{source} was trained on {was}, not {now}. Use those, or omit `init`.")
     try:
         model.networks.load_state_dict(start.networks.state_dict(), strict=False)
     except RuntimeError:
         raise UsageError(
-            f"The settings change the shape of the networks in {source}. Omit them, or --init."
+            f"The settings change the shape of the networks in {source}. Omit them, or `init`."
         ) from None
 
 

@@ -8,7 +8,13 @@ from typing import Any
 import torch
 
 from densecap.errors import UsageError
-from densecap.modelfile import ModelFile, read_model, under_prefix, understanding, with_prefix
+from densecap.models.modelfile import (
+    ModelFile,
+    read_model,
+    under_prefix,
+    understanding,
+    with_prefix,
+)
 
 
 @dataclass
@@ -46,7 +52,7 @@ class TrainingState:
                 if self.recipe.get(key) != was:
                     raise UsageError(
                         f"{path} is from a run whose {key} was {was}, not {self.recipe.get(key)}. "
-                        "Repeat that run's command, or leave out --resume to start again."
+                        "Repeat that run's command, or leave out `resume` to start again."
                     )
             self.position = Position(**stored.details["position"])
             self.task.load_state_dict(under_prefix("last", stored.tensors))

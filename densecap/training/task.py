@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from densecap.settings import require
+from densecap.models.settings import require
 
 # By name: a term summed over the batch, and the count that makes it a mean. The loop divides
 # by the count over all processes, so that their update equals that of one joined batch.

@@ -17,7 +17,7 @@ from densecap.video.container import check_file, unreadable
 from densecap.video.decoding import decode_at
 from densecap.video.frame import Frame, Size
 from densecap.video.stills import Stills
-from densecap.video.timeline import Timeline, scan
+from densecap.video.timestamps import Timeline, scan
 
 FINGERPRINT_BYTES = 16384
 THUMBNAIL_PIXELS = 320

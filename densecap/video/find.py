@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from densecap.console import log
 from densecap.errors import InputError, UsageError
-from densecap.files import PathLike
 from densecap.formats.ids import VIDEO_EXTENSIONS
+from densecap.system.console import log
+from densecap.system.files import PathLike
 from densecap.video import limits
 from densecap.video.container import unreadable
 from densecap.video.stills import series
@@ -17,7 +17,7 @@ from densecap.video.stills import series
 def find_videos(inputs: Iterable[PathLike], fps: float | None = None) -> dict[str, Path]:
     """Id to path. With `fps`, a folder of numbered pictures is a video too."""
     if fps is not None and not 0 < fps < math.inf:
-        raise UsageError(f"--fps must be a number above 0, not {fps}.")
+        raise UsageError(f"`fps` must be a number above 0, not {fps}.")
     found: dict[str, Path] = {}
     for given in map(Path, inputs):
         for id, path in _in_folder(given, fps) if _is_folder(given) else [(given.stem, given)]:
@@ -40,7 +40,7 @@ def _in_folder(root: Path, fps: float | None) -> list[tuple[str, Path]]:
         else:
             stills = True
     if stills and not found:
-        raise UsageError(f"{root} holds numbered pictures. Give their frame rate with --fps.")
+        raise UsageError(f"{root} holds numbered pictures. Give their frame rate with `fps`.")
     if not found:
         raise InputError(
             f"{root} holds no video files. Check the path, or name files with unusual extensions "

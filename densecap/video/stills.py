@@ -16,7 +16,7 @@ from densecap.errors import InputError
 from densecap.video import limits
 from densecap.video.container import open_video
 from densecap.video.frame import Frame, Orientation
-from densecap.video.timeline import ROUNDING_SECONDS
+from densecap.video.timestamps import ROUNDING_SECONDS
 
 _PICTURE = re.compile(r"(?!\.)(.*)\.(?:jpe?g|png|bmp|tiff?|webp)", re.IGNORECASE | re.DOTALL)
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)

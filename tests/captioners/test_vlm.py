@@ -4,16 +4,16 @@ import pytest
 import torch
 import transformers
 
-from densecap import hub
-from densecap.captioners.linear import packed
 from densecap.captioners.search import beam_search
 from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.vlm import Vlm
-from densecap.devices import Compute, has_onednn
 from densecap.errors import DensecapError, UsageError
 from densecap.events import Segment
 from densecap.features import VideoLibrary
+from densecap.models import hub
+from densecap.models.packing import packed
 from densecap.registry import Loader
+from densecap.system.devices import Compute, has_onednn
 from tests.support.captioners import CPU
 
 SEGMENTS = [Segment(3, 5), Segment(5, 9), Segment(0, 1)]

@@ -12,12 +12,12 @@ import torch
 import torchvision
 from timm.models._hub import save_for_hf
 
-from densecap import hub
-from densecap.devices import choose_compute
 from densecap.errors import DensecapError, UsageError
 from densecap.features import VideoLibrary, extract
 from densecap.features.backbones import BACKBONES, load_backbone, p3d, papers, resnext
 from densecap.features.backbones.fusing import tuned
+from densecap.models import hub
+from densecap.system.devices import choose_compute
 from tests.support.videos import moving_square, write_video
 
 
@@ -118,7 +118,7 @@ def test_no_backbone_runs_without_its_weights(tmp_path, monkeypatch, name):
 
     monkeypatch.setattr(torch.hub, "get_dir", lambda: tmp_path)
     monkeypatch.setattr(torch.hub, "download_url_to_file", offline)
-    with pytest.raises(DensecapError, match=f"--backbone {name}=FILE"):
+    with pytest.raises(DensecapError, match=f"backbones='{name}=FILE'"):
         load_backbone(name)
 
 

@@ -59,7 +59,7 @@ def test_each_layout_has_its_stream_and_timing(tmp_path, name, width, stream, st
     assert np.array_equal(features.rows, table(width))
     assert features.times.tolist() == [12.5, 37.5, 62.5, 87.5]
     if stride is None:
-        with pytest.raises(InputError, match=r"v_a do not record time.*--only"):
+        with pytest.raises(InputError, match=r"v_a do not record time.*`only`"):
             read(tmp_path)
     else:
         for duration in (None, 4.5 * stride):

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import torch
 
-from densecap import console
 from densecap.errors import DensecapError, UsageError
 from densecap.features import VideoLibrary, extract
+from densecap.system import console
 from tests.support.videos import moving_square, write_video
 
 IDS = ("b", "v_a", "day/c")

@@ -8,10 +8,10 @@ import torch
 import densecap
 from densecap.captioners.describe import Describer
 from densecap.captioners.vocabulary import END, UNKNOWN
-from densecap.devices import Compute
 from densecap.errors import UsageError
 from densecap.fusion import LateFusion
 from densecap.registry import Loader
+from densecap.system.devices import Compute
 from tests.support.captioners import (
     CPU,
     Scripted,
@@ -65,7 +65,7 @@ def test_a_fusion_of_fusions_comes_back_from_its_file(tmp_path):
 
 
 def test_different_tokenizers_are_refused_by_name():
-    with pytest.raises(UsageError, match=r"m0 \(plain words\) and m1 .* --vocabulary"):
+    with pytest.raises(UsageError, match=r"m0 \(plain words\) and m1 .* `vocabulary"):
         fused([Scripted({"a": 1}), Scripted({"a": 1}, tokenizer="subwords")], [1, 1])
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from densecap.devices import Compute
 from densecap.errors import InputError
 from densecap.features import VideoLibrary
 from densecap.proposals import PROPOSERS, choose_story, load_proposer_file
+from densecap.system.devices import Compute
 from tests.support.rows import RowVideo, planted, recall, scenes, spans_of
 
 CPU = Compute(torch.device("cpu"))

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 import torch
 
-from densecap.devices import Compute
 from densecap.errors import InputError, UsageError
 from densecap.events import Event
 from densecap.features import FeatureSpec
 from densecap.formats import VideoLabels
-from densecap.modelfile import ModelFile, read_model
+from densecap.models.modelfile import ModelFile, read_model
 from densecap.proposals import choose_story, load_proposer_file
 from densecap.proposals.three_stage.view import View
+from densecap.system.devices import Compute
 from densecap.training import proposer_data
 from densecap.training.proposer import train_proposer
 from densecap.training.proposer_tasks import StageTask, match_anchors

@@ -62,5 +62,5 @@ def test_without_java_the_reference_engine_names_the_remedy(monkeypatch):
 
 
 def test_the_reference_engine_gives_no_intervals_for_a_corpus():
-    with pytest.raises(UsageError, match="Leave out --engine reference"):
+    with pytest.raises(UsageError, match="Leave out `engine='reference'`"):
         score({"a": "a cat"}, {"a": "a cat"}, engine="reference", intervals=True)

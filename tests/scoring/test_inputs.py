@@ -70,7 +70,7 @@ def test_missing_videos(caplog, options, rouge, soda, mark):
     assert (report.scores["ROUGE_L"], report.scores["SODA_c"]) == pytest.approx((rouge, soda))
     assert report.videos == Coverage(scored=1, missing=1, unknown=1)
     assert f"|missing:{mark}|" in report.signature
-    assert ("--missing-as-zero" in caplog.text) == (not options)
+    assert ("`missing_as_zero`" in caplog.text) == (not options)
 
 
 def test_an_empty_list_scores_zero_on_either_side():
@@ -86,7 +86,7 @@ def test_nothing_but_empty_lists_scores_zero(protocol):
 
 def test_missing_clips_stop_the_run_and_the_split_is_suggested():
     predictions = {"b": "b hums", "c": "c hops"}
-    with pytest.raises(InputError, match=r"lacks 1 of the references' 3 videos.*--split 'y'"):
+    with pytest.raises(InputError, match=r"lacks 1 of the references' 3 videos.*split='y'"):
         score(predictions, CLIPS)
     assert score(predictions, CLIPS, split="y").scores["ROUGE_L"] == 1
     assert score(predictions, CLIPS, missing_as_zero=True).scores["ROUGE_L"] == pytest.approx(2 / 3)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from densecap.events import Event, Segment
 from densecap.scoring import score
 from densecap.scoring.metrics.ordered import best_ordered_sums
-from densecap.scoring.protocols import activitynet, soda, timeline
+from densecap.scoring.protocols import activitynet, soda, timed_events
 from tests.support.captions import timed_videos
 
 FOX, OWL = "Red foxes dig burrows.", "Snowy owls hunt lemmings."
@@ -126,6 +126,6 @@ def test_proposals_get_f1_and_average_recall_unasked():
 def test_batches_change_no_score(monkeypatch, protocol):
     files = timed_videos(1, 15) | {"v3": []}, [timed_videos(2, 16), timed_videos(3, 10)]
     whole = scores(*files, protocol)
-    for module in activitynet, soda, timeline:
+    for module in activitynet, soda, timed_events:
         monkeypatch.setattr(module, "_PAIRS_AT_ONCE", 7)
     assert scores(*files, protocol) == pytest.approx(whole, abs=1e-12)

@@ -2,8 +2,8 @@
 
 import torch
 
-from densecap.devices import Compute
-from densecap.modelfile import read_model
+from densecap.models.modelfile import read_model
+from densecap.system.devices import Compute
 from densecap.training.captioner import CaptionerTraining
 from tests.support.captioners import CPU, SPEC, tiny_settings
 

@@ -3,8 +3,8 @@
 import torch
 import transformers
 
-from densecap import hub
 from densecap.captioners.tokenizers import DEFAULT_VLM
+from densecap.models import hub
 
 
 def write_vlm(folder):

@@ -7,11 +7,11 @@ import torch
 
 from densecap.captioners.describe import Describer
 from densecap.captioners.vocabulary import END
-from densecap.devices import Compute, choose_compute
 from densecap.errors import DensecapError, UsageError
 from densecap.features import FeatureSpec
-from densecap.modelfile import read_model
+from densecap.models.modelfile import read_model
 from densecap.registry import ARCHITECTURES, load_trainable
+from densecap.system.devices import Compute, choose_compute
 from densecap.training.captioner import CaptionerTraining
 from densecap.training.evaluation import observe_clips
 from densecap.training.loop import Trainer

@@ -73,7 +73,7 @@ def test_numbered_pictures_are_a_video_in_the_order_of_their_numbers(tmp_path, p
 def test_numbered_pictures_need_a_rate_one_series_and_sound_files(tmp_path):
     write_stills(tmp_path)
     for fps in (None, 0, float("nan")):
-        with pytest.raises(UsageError, match="--fps"):
+        with pytest.raises(UsageError, match="`fps`"):
             find_videos([tmp_path], fps)
     (tmp_path / "frame1.png").write_text("broken")
     with pytest.raises(InputError, match=r"frame1\.png"):

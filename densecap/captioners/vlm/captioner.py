@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from densecap import hub
 from densecap.captioners.protocol import Memory, State
 from densecap.captioners.tokenizers import read_subwords
 from densecap.captioners.vlm.attention import Cache
 from densecap.captioners.vocabulary import Vocabulary
-from densecap.console import progress
-from densecap.devices import Compute
 from densecap.events import Event, Segment
 from densecap.features import FeatureSpec, Video
-from densecap.modelfile import ModelFile
+from densecap.models import hub
+from densecap.models.modelfile import ModelFile
+from densecap.system.console import progress
+from densecap.system.devices import Compute
 
 if TYPE_CHECKING:
     from densecap.captioners.vlm.network import Network

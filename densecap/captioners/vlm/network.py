@@ -10,11 +10,11 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from densecap.captioners.linear import pack_linears, packed
 from densecap.captioners.vlm.attention import Cache, attend_to_patches, attend_to_text
 from densecap.captioners.vocabulary import UNKNOWN
-from densecap.devices import Compute
 from densecap.errors import DensecapError, UsageError
+from densecap.models.packing import pack_linears, packed
+from densecap.system.devices import Compute
 
 FAMILY = ("smolvlm", "idefics3")
 REMEMBERED_FRAMES = 256

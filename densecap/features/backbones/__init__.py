@@ -50,10 +50,10 @@ def backbone_for(spec: FeatureSpec, requests: Sequence[str]) -> Backbone:
     try:
         backbone = load_backbone(spec.source or str(spec.backbone))
     except DensecapError as error:
-        raise DensecapError(f"{error} Use --backbone for the weights of {spec}.") from error
+        raise DensecapError(f"{error} Use `backbones` for the weights of {spec}.") from error
     if not backbone.gives(spec):
         raise DensecapError(
             f"The features {spec} were made with other weights than {spec.source} now holds. Name "
-            "the same weights with --backbone."
+            "the same weights with `backbones`."
         )
     return backbone

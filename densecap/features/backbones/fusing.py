@@ -7,7 +7,7 @@ import torch
 from torch import fx, nn
 from torch.fx.experimental.optimization import fuse
 
-from densecap.devices import Compute
+from densecap.system.devices import Compute
 
 _LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 

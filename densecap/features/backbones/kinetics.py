@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from densecap.console import log, stderr
 from densecap.errors import DensecapError
 from densecap.features.backbones.base import Backbone, Weights, digest, on_byte_scale
 from densecap.features.backbones.checkpoints import load_into, read_checkpoint
 from densecap.features.spec import Preprocessing
+from densecap.system.console import log, stderr
 
 ROWS_PER_SECOND = 1.0
 # Frames in a clip, and their rate.
@@ -56,7 +56,7 @@ def _download(name: str, url: str) -> Weights:
         except (OSError, RuntimeError, HTTPException) as error:
             raise DensecapError(
                 f"Cannot download {url} ({error}). Check the network, or fetch the file yourself "
-                f"and type --backbone {name}=FILE."
+                f"and type `backbones='{name}=FILE'`."
             ) from error
     return read_checkpoint(file)
 

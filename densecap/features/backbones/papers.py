@@ -67,7 +67,7 @@ def load_paper_backbone(name: str, file: Path | None) -> Backbone:
     if file is None:
         raise UsageError(
             f"{name} needs its weights. Download {design.public_file} (docs/features.md says "
-            f"where) and type --backbone {name}=FILE."
+            f"where) and type `backbones='{name}=FILE'`."
         )
     weights = read_checkpoint(file)
     network = design.build().eval()

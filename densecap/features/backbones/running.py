@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from densecap.devices import Compute
 from densecap.features.backbones.fusing import tuned
 from densecap.features.computing import Encoder
 from densecap.features.spec import Preprocessing
+from densecap.system.devices import Compute
 
 CPU_BATCH_PIXELS = 4 * 224 * 224  # more would no longer fit in the processor's cache
 GPU_BATCH_PIXELS = 64 * 224 * 224

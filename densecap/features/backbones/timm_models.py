@@ -7,10 +7,10 @@ from typing import Any
 
 import safetensors.torch
 
-from densecap import hub
 from densecap.errors import DensecapError
 from densecap.features.backbones.base import Backbone, digest, on_byte_scale
 from densecap.features.spec import Preprocessing
+from densecap.models import hub
 
 FILES = ("config.json", "model.safetensors")
 FRAME_ROWS_PER_SECOND = 2.0

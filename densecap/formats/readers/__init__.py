@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from densecap.console import printable
-from densecap.files import PathLike
 from densecap.formats.labels import Annotations
 from densecap.formats.readers.collector import UNNAMED, Videos
 from densecap.formats.readers.paths import read_path
 from densecap.formats.readers.structures import read_structure
 from densecap.formats.readers.values import naming
 from densecap.formats.results import VideoResult
+from densecap.system.console import printable
+from densecap.system.files import PathLike
 
 AnnotationSource = PathLike | Annotations | VideoResult | Mapping[Any, Any] | Sequence[Any]
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from densecap.console import log
 from densecap.events import Event
 from densecap.formats.ids import IdIndex
 from densecap.formats.labels import VideoLabels
@@ -22,6 +21,7 @@ from densecap.formats.readers.values import (
     required,
     shown,
 )
+from densecap.system.console import log
 
 _TIME = r"(\d{1,6}(?:\.\d{1,9})?)"
 _SECONDS = re.compile(rf"(?<!\d)(?<!\d\.){_TIME} ?- ?{_TIME} ?seconds\s*[,:]")

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from densecap.console import log
 from densecap.events import Event
 from densecap.formats.escaping import from_cell
 from densecap.formats.ids import without_extension
@@ -20,6 +19,7 @@ from densecap.formats.readers.values import (
     at,
     shown,
 )
+from densecap.system.console import log
 
 _NUMBERS = ("start", "end", "score", "duration")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from densecap.console import printable
 from densecap.errors import InputError
+from densecap.system.console import printable
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from densecap.console import printable
 from densecap.errors import UsageError
-from densecap.files import PathLike, replacing
 from densecap.formats.results import VideoResult, has_sentences
 from densecap.formats.writers import page, spreadsheet, submission, subtitles
 from densecap.formats.writers.writer import Writer
+from densecap.system.console import printable
+from densecap.system.files import PathLike, replacing
 
 WRITERS = {
     ".json": submission.JSON,

@@ -11,9 +11,9 @@ from torch import nn
 
 from densecap.errors import InputError
 from densecap.features import FeatureSpec, Video
-from densecap.modelfile import ModelFile, read_model, understanding
+from densecap.models.modelfile import ModelFile, read_model, understanding
 from densecap.proposals.base import Floats, Integers, Proposals, best_candidates, candidate_budget
-from densecap.proposals.rows import CALM_VARIANCE, Signal
+from densecap.proposals.signal import CALM_VARIANCE, Signal
 from densecap.proposals.three_stage.anchors import AnchorNetwork
 from densecap.proposals.three_stage.changes import Likeness
 from densecap.proposals.three_stage.curves import CURVES, CurveNetwork

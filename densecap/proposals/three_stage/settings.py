@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from densecap.errors import UsageError
-from densecap.settings import require
+from densecap.models.settings import require
 
 STAGES = ("curves", "anchors", "reranker")
 

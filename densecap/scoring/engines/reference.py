@@ -16,18 +16,18 @@ from pycocoevalcap.meteor import meteor
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer import ptbtokenizer
 
-from densecap.console import printable, progress
 from densecap.errors import DensecapError
 from densecap.scoring.items import CAPTION_METRICS, Items
 from densecap.scoring.ragged import Floats, Ints
 from densecap.scoring.tally import Tally, named
 from densecap.scoring.tokenizer import one_line
+from densecap.system.console import printable, progress
 
 # METEOR cannot read its own numbers in a locale with a decimal comma.
 _JAVA = ["java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]
 # Stanford's tokeniser looks across a line break. This line keeps each caption to itself.
 _BETWEEN_CAPTIONS = "\nand\n"
-_REMEDY = "Leave out --engine reference: the native engine gives the same scores without Java."
+_REMEDY = "Leave out `engine='reference'`: the native engine gives the same scores without Java."
 
 Texts = dict[int, list[str]]
 

@@ -6,13 +6,12 @@ from itertools import chain
 
 import numpy as np
 
-from densecap.console import log
 from densecap.events import Event
 from densecap.scoring.engines import Engine
 from densecap.scoring.items import CAPTION_METRICS, Items
 from densecap.scoring.lineup import Lineup, some
 from densecap.scoring.options import Options
-from densecap.scoring.protocols.timeline import (
+from densecap.scoring.protocols.timed_events import (
     Overlaps,
     Timeline,
     batches,
@@ -23,6 +22,7 @@ from densecap.scoring.protocols.timeline import (
 )
 from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ratio
 from densecap.scoring.tally import Scores, Tally, harmonic_mean, named
+from densecap.system.console import log
 
 TIOUS = (0.3, 0.5, 0.7, 0.9)
 MAX_PROPOSALS = 1000
@@ -67,7 +67,7 @@ def _explain_zero_cider(scores: Scores, predicted: Videos) -> None:
     if not scores["CIDEr"].any() and (scores["ROUGE_L"].any() or max(map(len, predicted)) == 1):
         log.warning(
             "CIDEr is 0 because it weighs a word by how few of a video's matched references have "
-            "it, so one sentence alone has no weight. For whole clips, use --protocol clips."
+            "it, so one sentence alone has no weight. For whole clips, use `protocol='clips'`."
         )
 
 

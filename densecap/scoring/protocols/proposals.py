@@ -5,12 +5,12 @@ from operator import attrgetter
 
 import numpy as np
 
-from densecap.console import log
 from densecap.scoring.lineup import Column, Lineup
 from densecap.scoring.options import Options
-from densecap.scoring.protocols.timeline import Timeline, events_of, overlaps
+from densecap.scoring.protocols.timed_events import Timeline, events_of, overlaps
 from densecap.scoring.ragged import Floats, Ints, owners, sums
 from densecap.scoring.tally import Scores, Tally, mean_over_files, named
+from densecap.system.console import log
 
 TIOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 BUDGET = 100  # proposals per video, on average
@@ -55,7 +55,7 @@ def _used(counts: Ints, column: Column, budget: int, in_file: int | None) -> Int
     if in_file > max(allowed, counts.sum()):
         log.warning(
             "%d proposals are for videos that a reference file lacks, and the protocol counts "
-            "them against the budget. --only-present leaves them out.",
+            "them against the budget. `only_present` leaves them out.",
             in_file - counts.sum(),
         )
     kept = np.minimum(np.floor(counts * (allowed / max(in_file, 1))), counts)[:, None]

@@ -11,7 +11,7 @@ from densecap.scoring.engines import Engine
 from densecap.scoring.items import Items
 from densecap.scoring.lineup import Lineup
 from densecap.scoring.options import Options
-from densecap.scoring.protocols.timeline import (
+from densecap.scoring.protocols.timed_events import (
     Timeline,
     batches,
     events_of,

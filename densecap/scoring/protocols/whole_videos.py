@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from densecap.console import log
 from densecap.errors import InputError
 from densecap.formats import VideoLabels
 from densecap.scoring.engines import Engine
 from densecap.scoring.items import Items
 from densecap.scoring.lineup import Lineup, some
 from densecap.scoring.tally import Tally
+from densecap.system.console import log
 
 _LETTERS = re.compile("[A-Za-z]+")
 
@@ -25,7 +25,7 @@ def tally_clips(lineup: Lineup, engine: Engine) -> Tally:
     if split := [id for id, video in videos.items() if video and len(video.events) > 1]:
         log.warning(
             "Of the several events of %s, the longest stands for the clip. To caption whole "
-            "clips, give `densecap caption` the references as --segments.",
+            "clips, caption with the references as `segments`.",
             some(split),
         )
     references = [

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densecap.features import FeatureSpec
-from densecap.proposals.rows import Signal, unit_rows
+from densecap.proposals.signal import Signal, unit_rows
 from densecap.proposals.three_stage import PRESETS, ThreeStage
 from densecap.proposals.three_stage.anchors import AnchorNetwork, decode, encode
 from densecap.proposals.three_stage.changes import changes

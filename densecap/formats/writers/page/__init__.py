@@ -8,12 +8,12 @@ from importlib import resources
 from pathlib import Path
 from urllib.parse import quote
 
-from densecap.console import printable
 from densecap.formats.clock import clock
 from densecap.formats.results import PAGE_DATA_TAG, VideoResult, has_sentences, sentence_of
-from densecap.formats.writers.page import timeline
+from densecap.formats.writers.page import layout
 from densecap.formats.writers.submission import JSON
 from densecap.formats.writers.writer import Writer
+from densecap.system.console import printable
 from densecap.version import __version__
 
 MAX_EMBEDDED_BYTES = 20_000_000
@@ -44,7 +44,7 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
         sentences=has_sentences(results),
         embedded=_embedded(results[0].path) if len(results) == 1 else None,
         link=lambda video: _link(video, path),
-        timeline=timeline,
+        timeline=layout,
         style=_asset("page.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from densecap.console import log
 from densecap.errors import DensecapError
-from densecap.files import replacing
 from densecap.scoring.metrics.keys import KeyTable, Numbers, Words, extend, read_lines
 from densecap.scoring.metrics.meteor.lexicon import resource
 from densecap.scoring.ragged import bounds_of
+from densecap.system.console import log
+from densecap.system.files import replacing
 
 VERSION = 2  # in the file's name, so that releases never read each other's index
 _DTYPES = (np.uint64, np.int32, np.int32, np.int32)

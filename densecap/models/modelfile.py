@@ -11,10 +11,10 @@ import safetensors.torch
 import torch
 
 from densecap.errors import InputError
-from densecap.files import replacing
+from densecap.system.files import replacing
 
 FORMAT_VERSION = 1
-BUNDLED = Path(__file__).with_name("weights")
+BUNDLED = Path(__file__).parents[1] / "weights"
 
 
 @dataclass(frozen=True)

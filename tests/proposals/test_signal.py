@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densecap.features import Features
-from densecap.proposals.rows import Signal
+from densecap.proposals.signal import Signal
 from tests.support.rows import SPEC
 
 

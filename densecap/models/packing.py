@@ -6,7 +6,7 @@ They use the oneDNN kernels that PyTorch's own compiler emits on x86, without ne
 import torch
 from torch import Tensor, nn
 
-from densecap.devices import has_onednn
+from densecap.system.devices import has_onednn
 
 
 def pack_linears(network: nn.Module, int8: bool = False) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from densecap.console import log
 from densecap.errors import InputError
+from densecap.system.console import log
 from densecap.video import limits
 from densecap.video.container import open_video
 

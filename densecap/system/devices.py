@@ -44,7 +44,7 @@ def has_onednn(device: torch.device) -> bool:
 def _choose_device(name: str) -> torch.device:
     if "," in name:
         raise UsageError(
-            "Several devices need one process each. Leave out --device and type: torchrun "
+            "Several devices need one process each. Leave out `device` and type: torchrun "
             f"--nproc-per-node {name.count(',') + 1} -m densecap, followed by the same arguments."
         )
     if name == "auto":

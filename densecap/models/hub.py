@@ -9,8 +9,8 @@ from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
-from densecap.console import log, stderr
 from densecap.errors import DensecapError
+from densecap.system.console import log, stderr
 
 MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.safetensors")
 

@@ -1,0 +1,1 @@
+"""What every kind of model shares: its file, its settings, the hub, and fast linear layers."""

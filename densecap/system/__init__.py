@@ -1,0 +1,1 @@
+"""The machine that densecap runs on: its terminal, files, devices and other processes."""
