@@ -1,26 +1,22 @@
 import hashlib
 import json
+import shutil
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.commands import start
+import pytest
+from huggingface_hub import constants, snapshot_download
 
-WEIGHTS = b"w" * 3_000_000
-COMMIT = "a" * 40
-FETCH = """
 from densecap import DensecapError
 from densecap.models import hub
 
-for name in ("owner/model", "owner/other"):
-    try:
-        print(len((hub.fetch(name) / "model.safetensors").read_bytes()))
-    except DensecapError as error:
-        print(error)
-"""
+WEIGHTS = b"w" * 3_000_000
+COMMIT, ABSENT = "a" * 40, "b" * 40
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Holds one model, owner/model."""
+    """A mirror that holds one model, owner/model, and only its main branch."""
 
     def do_HEAD(self):
         body = WEIGHTS
@@ -35,7 +31,7 @@ class Hub(BaseHTTPRequestHandler):
         elif "/api/" in self.path:
             files = [{"rfilename": "model.safetensors"}]
             body = json.dumps({"id": "owner/model", "sha": COMMIT, "siblings": files}).encode()
-        self.send_response(200 if "owner/model" in self.path else 404)
+        self.send_response(200 if "owner/model" in self.path and ABSENT not in self.path else 404)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
@@ -49,16 +45,45 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
-def test_the_first_download_says_its_size_and_later_runs_need_no_network(tmp_path):
+@pytest.fixture
+def server(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
-        hub |= {"HF_HUB_CACHE": str(tmp_path), "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0"}
-        out, err = start("-c", FETCH, **hub).communicate()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(hub, "snapshot_download", partial(snapshot_download, endpoint=address))
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield server
         server.shutdown()
-    assert out.startswith("3000000\n") and "Downloading owner/model (3 MB)" in err
 
-    out, err = start("-c", FETCH, **hub).communicate()
-    kept, unreachable = out.splitlines()
-    assert kept == "3000000" and not err
-    assert unreachable.startswith("Cannot download owner/other") and "network" in unreachable
+
+def weights(name):
+    return (hub.fetch(name) / "model.safetensors").read_bytes()
+
+
+def test_the_first_download_says_its_size_and_later_runs_need_no_network(server, caplog):
+    assert weights("owner/model") == WEIGHTS and "Downloading owner/model (3 MB)" in caplog.text
+    caplog.clear()
+    server.shutdown()
+    server.server_close()
+    assert weights("owner/model") == WEIGHTS and not caplog.text
+    with pytest.raises(DensecapError, match=r"Cannot download owner/other.*network"):
+        hub.fetch("owner/other")
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_partly_downloaded_model_is_completed(server, listed):
+    folder = hub.fetch("owner/model")
+    (folder / "model.safetensors").resolve().unlink()
+    (folder / "model.safetensors").unlink(missing_ok=True)
+    if not listed:
+        shutil.rmtree(folder.parents[1] / "trees")
+    assert weights("owner/model") == WEIGHTS
+
+
+def test_main_stands_in_for_a_revision_that_a_mirror_lacks(server, caplog, monkeypatch):
+    monkeypatch.setitem(hub.PINNED, "owner/model", ABSENT)
+    assert weights(f"owner/model@{COMMIT}") == WEIGHTS and "Cannot" not in caplog.text
+    assert hub.address("owner/model", hub.fetch("owner/model")) == f"owner/model@{COMMIT}"
+    assert f"Cannot get revision {ABSENT}" in caplog.text

@@ -1,9 +1,11 @@
 """Pretrained weights by hub name or from a folder. After the first download, no network."""
 
 import logging
-from contextlib import suppress
+import re
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
@@ -13,35 +15,68 @@ from densecap.errors import DensecapError
 from densecap.system.console import log, stderr
 
 MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.safetensors")
+PINNED = {
+    "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
+    "HuggingFaceTB/SmolVLM2-500M-Video-Instruct": "4cde9d208e19519c36917aa170fffc7e381aa0ad",
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
 
 
 def fetch(name: str, patterns: tuple[str, ...] = MODEL_FILES) -> Path:
-    """The folder that holds the files of the model `name` that match `patterns`."""
+    """The folder with the files that match `patterns`, of the model NAME or NAME@REVISION."""
     if Path(name).is_dir():
         return Path(name)
-    download = partial(snapshot_download, name, allow_patterns=list(patterns))
+    repository, _, asked = name.partition("@")
+    revision = asked or PINNED.get(repository, "main")
     # The client logs each retry and hint; the one line below says what matters.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        with suppress(LocalEntryNotFoundError):
-            return Path(str(download(local_files_only=True)))
-        with disable_progress_bars():
-            files = snapshot_download(name, allow_patterns=list(patterns), dry_run=True)
-        megabytes = sum(file.file_size or 0 for file in files if file.will_download) / 1e6
-        log.warning(
-            "Downloading %s (%.0f MB), once, to %s", name, megabytes, constants.HF_HUB_CACHE
-        )
-        if stderr.is_terminal:
-            return Path(str(download()))
-        with disable_progress_bars():
-            return Path(str(download()))
+        return _snapshot(repository, revision, patterns)
     except HFValidationError as error:
         raise DensecapError(
             f"'{name}' is neither a folder nor a hub name such as 'owner/model'. Check the path."
         ) from error
     except Exception as error:  # the client's HTTP library has errors of its own
+        if re.fullmatch("[0-9a-f]{40}", revision):  # some mirrors serve only main
+            with suppress(Exception):
+                folder = _snapshot(repository, "main", patterns)
+                if folder.name != revision:
+                    message = "Cannot get revision %s of %s, so main (%s) is used."
+                    log.warning(message, revision, repository, folder.name)
+                return folder
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise DensecapError(
             f"Cannot download {name} from the model hub ({cause}). Check the name and the "
             "network, or name a folder that holds the model."
         ) from error
+
+
+def address(name: str, folder: Path) -> str:
+    """What to record of the model that `fetch(name)` found, so as to get the very same again."""
+    if Path(name).is_dir():
+        return str(folder.resolve())
+    return f"{name.partition('@')[0]}@{folder.name}"
+
+
+def _snapshot(repository: str, revision: str, patterns: tuple[str, ...]) -> Path:
+    download = partial(snapshot_download, repository, revision=revision, allow_patterns=[*patterns])
+    kept = None
+    with suppress(LocalEntryNotFoundError):
+        kept = Path(str(download(local_files_only=True)))
+        # Only with the hub's list of the files can the client tell that none is missing.
+        if (kept.parents[1] / "trees" / f"{kept.name}.json").exists():
+            return kept
+    try:
+        with disable_progress_bars():
+            files: Any = download(dry_run=True)
+    except Exception:
+        if kept and any(kept.glob("*.safetensors")):
+            return kept  # offline, so it is this or nothing
+        raise
+    if size := sum(file.file_size or 0 for file in files if file.will_download):
+        message = "Downloading %s (%.0f MB), once, to %s"
+        log.warning(message, repository, size / 1e6, constants.HF_HUB_CACHE, extra={"once": True})
+    with nullcontext() if stderr.is_terminal else disable_progress_bars():
+        return Path(str(download()))
