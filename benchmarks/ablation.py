@@ -9,9 +9,10 @@ from pathlib import Path
 import densecap
 from benchmarks import captions
 from benchmarks.common import parser, print_table
+from densecap.captioners.loading import TWO_STREAMS, Loader
 from densecap.captioners.sentences import is_broken
-from densecap.registry import TWO_STREAMS, Loader
 from densecap.system.devices import choose_compute
+from densecap.training.evaluation import describe_clips
 
 MODELS = {
     "lstm-t-frame": {"model": "lstm-t", "streams": ["frame"]},
@@ -64,7 +65,7 @@ def main() -> None:
     blind = captions.blind_sentence(captions.msrvtt_sentences(flags))
     for split in flags.splits:
         clips = captions.msrvtt(flags, split)
-        said = {name: captions.describe(one, clips, compute) for name, one in captioners.items()}
+        said = {name: describe_clips(one, clips) for name, one in captioners.items()}
         said[f'blind: "{blind}"'] = [blind] * len(clips)
         print_table(
             [split, *captions.METRICS], ([n, *captions.cells(s, clips)] for n, s in said.items())

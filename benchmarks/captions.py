@@ -11,15 +11,11 @@ import safetensors.torch
 
 import densecap
 from benchmarks.common import need
-from densecap.captioners.describe import Describer
-from densecap.captioners.protocol import Captioner
 from densecap.captioners.tokenizers import as_sentence
 from densecap.features import VideoLibrary
 from densecap.formats import read_annotations
-from densecap.system.devices import Compute
 from densecap.system.files import replacing
 from densecap.training.data import Clip, clips_of
-from densecap.training.evaluation import observe_clips
 
 METRICS = ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
 BLIND_CANDIDATES = 50
@@ -79,11 +75,6 @@ def remember_frames(work: Path) -> None:
         return safetensors.torch.load_file(path)["tokens"].to(network.device)
 
     Network.look = remembered
-
-
-def describe(captioner: Captioner, clips: Sequence[Clip], compute: Compute, **options) -> list[str]:
-    described = Describer(captioner, compute.device, **options)(observe_clips(captioner, clips))
-    return [sentence for sentence, _ in described]
 
 
 def blind_sentence(training: Sequence[Sequence[str]]) -> str:

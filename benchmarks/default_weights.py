@@ -2,9 +2,9 @@
 
 from benchmarks import captions
 from benchmarks.common import parser, print_table
-from densecap.registry import DEFAULT_MEMBERS, TWO_STREAMS, Loader
+from densecap.captioners.loading import DEFAULT_MEMBERS, TWO_STREAMS, Loader
 from densecap.system.devices import choose_compute
-from densecap.training.evaluation import caption_scores
+from densecap.training.evaluation import caption_scores, describe_clips
 
 FRAME_SHARES = (1, 0.9, 0.8, 0.7, 0.5, 0)
 VLM_SHARES_AND_GATES = ((1, 0), (0.7, 0), (0.6, 0.15), (0.5, 0.1), (0.5, 0.2), (0.5, 0.3))
@@ -18,7 +18,7 @@ def main() -> None:
     familiar, unfamiliar = captions.msrvtt(flags, "validate"), captions.activitynet(flags, "tuning")
 
     def cells(captioner, *sets) -> list[str]:
-        scores = [caption_scores(captions.describe(captioner, c, compute), c) for c in sets]
+        scores = [caption_scores(describe_clips(captioner, c), c) for c in sets]
         return [f"{100 * of_set[metric]:.1f}" for of_set in scores for metric in METRICS]
 
     print_table(

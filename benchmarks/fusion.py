@@ -3,8 +3,9 @@
 import densecap
 from benchmarks import captions
 from benchmarks.common import parser, print_table
-from densecap.registry import CAPTIONERS, Loader
+from densecap.captioners.loading import Loader
 from densecap.system.devices import choose_compute
+from densecap.training.evaluation import describe_clips
 
 MEMBERS = ["vlm", "lstm-t-frame", "vit-lstm"]
 METRICS = ("METEOR", "CIDEr")
@@ -19,8 +20,8 @@ def main() -> None:
         sources = {"videos": folder / "videos", "features": captions.store_of(flags, "msrvtt")}
         print(densecap.fuse(folder / "videodatainfo.json", MEMBERS, tuned, **sources), "\n")
     loader = Loader(compute)
-    systems = {name: loader.load(name) for name in CAPTIONERS}
-    systems |= {"default": loader.choose([]), "tuned": loader.load(tuned)}
+    systems = {name: loader.load(name) for name in ["lstm-t-flow", "lstm-t", *MEMBERS]}
+    systems |= {"default": loader.chosen(), "tuned": loader.load(tuned)}
 
     sets = {
         "MSR-VTT test": (
@@ -33,7 +34,7 @@ def main() -> None:
         ),
     }
     for title, (clips, training) in sets.items():
-        said = {name: captions.describe(one, clips, compute) for name, one in systems.items()}
+        said = {name: describe_clips(one, clips) for name, one in systems.items()}
         blind = captions.blind_sentence(training)
         said[f'blind: "{blind}"'] = [blind] * len(clips)
         rows = ([name, *captions.cells(texts, clips, METRICS)] for name, texts in said.items())

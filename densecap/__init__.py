@@ -7,25 +7,29 @@ from densecap.errors import DensecapError, InputError, UsageError
 from densecap.version import __version__
 
 if TYPE_CHECKING:
+    from densecap.captioners.base import Captioner
     from densecap.events import Event, Segment
-    from densecap.features import extract
+    from densecap.features import Video, extract
     from densecap.pipeline.learning import fuse, train
-    from densecap.pipeline.pipeline import Pipeline
     from densecap.pipeline.results import Results
-    from densecap.pipeline.verbs import caption, propose
+    from densecap.pipeline.verbs import Pipeline, caption, propose
+    from densecap.proposals import Proposer
     from densecap.scoring import Comparison, Report, Reward, compare, score
 
 __all__ = [
+    "Captioner",
     "Comparison",
     "DensecapError",
     "Event",
     "InputError",
     "Pipeline",
+    "Proposer",
     "Report",
     "Results",
     "Reward",
     "Segment",
     "UsageError",
+    "Video",
     "__version__",
     "caption",
     "compare",
@@ -38,12 +42,13 @@ __all__ = [
 
 # Imported on first use, since torch takes seconds and scoring does without it.
 _HOMES = {
+    "captioners.base": ("Captioner",),
     "events": ("Event", "Segment"),
-    "features": ("extract",),
+    "features": ("Video", "extract"),
     "pipeline.learning": ("fuse", "train"),
-    "pipeline.pipeline": ("Pipeline",),
     "pipeline.results": ("Results",),
-    "pipeline.verbs": ("caption", "propose"),
+    "pipeline.verbs": ("Pipeline", "caption", "propose"),
+    "proposals": ("Proposer",),
     "scoring": ("Comparison", "Report", "Reward", "compare", "score"),
 }
 

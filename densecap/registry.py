@@ -1,169 +1,143 @@
-"""A name or a path in, a captioner or a proposer out."""
+"""Every captioner, proposer and backbone that has a name: ours, and those of installed packages.
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+An entry only says where its code is, so that listing names imports no model.
+"""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import Any
 
-from densecap.captioners.lstm_lstm import LstmLstm
-from densecap.captioners.lstm_t import LstmT
-from densecap.captioners.protocol import Captioner
-from densecap.captioners.tokenizers import DEFAULT_VLM
-from densecap.captioners.trainable import TrainableCaptioner
-from densecap.captioners.vit_lstm import VitLstm
-from densecap.captioners.vlm import DEFAULT_FRAMES, DEFAULT_PROMPT, Vlm
-from densecap.errors import InputError, UsageError, unknown
-from densecap.fusion import LateFusion
-from densecap.fusion.late import check_weights
-from densecap.models.modelfile import BUNDLED, ModelFile, read_model, under_prefix, understanding
-from densecap.proposals import PROPOSERS, Proposer, load_proposer_file
-from densecap.system.devices import Compute
+from densecap.errors import DensecapError, blaming, unknown
+from densecap.system.console import log
 from densecap.system.files import PathLike
 
-ARCHITECTURES: dict[str, type[TrainableCaptioner]] = {
-    model.architecture: model for model in (LstmT, VitLstm, LstmLstm)
-}
-FUSIONS = ("late", "none")
 
-# docs/models.md says how these weights were chosen.
-TWO_STREAMS = {"lstm-t-frame": 0.9, "lstm-t-flow": 0.1}
-DEFAULT_MEMBERS = {"vlm": 0.6, "lstm-t-frame": 0.36, "lstm-t-flow": 0.04}
-DEFAULT_GATE = 0.15
+@dataclass(frozen=True)
+class Entry:
+    point: EntryPoint
+    summary: str | None = None  # ours have one; a plug-in's is in its docstring
 
+    def create(self, *arguments: object) -> Any:
+        """A plug-in is called with no arguments."""
+        if self.summary:
+            return self.point.load()(*arguments)
+        with self._blamed():
+            return self.point.load()()
 
-class Loader:
-    """Makes captioners for one device. `prompt`, if given, replaces that of every VLM."""
+    def describe(self) -> str:
+        with self._blamed():
+            text = self.summary or inspect.cleandoc(self.point.load().__doc__ or self.point.value)
+        return text.partition("\n")[0]
 
-    def __init__(self, compute: Compute, prompt: str | None = None) -> None:
-        self.compute, self.prompt = compute, prompt
-        self._vlms: dict[tuple[object, ...], Vlm] = {}
-
-    def without_prompt(self) -> "Loader":
-        return self if self.prompt is None else Loader(self.compute)
-
-    def choose(
-        self,
-        names: Sequence[PathLike],
-        fusion: str = "late",
-        weights: Sequence[float] | None = None,
-        with_frames: bool = True,
-    ) -> Captioner:
-        """What the flags of `caption` ask for. `with_frames` says whether there are video files."""
-        if fusion not in FUSIONS:
-            raise unknown("fusion", fusion, FUSIONS)
-        if fusion == "none" and (len(names) > 1 or weights is not None):
-            raise UsageError(
-                "`fusion='none'` takes one captioner and no weights. Use `fusion='late'`."
-            )
-        gate = 0.0
-        if not names:
-            default = DEFAULT_MEMBERS if with_frames else TWO_STREAMS
-            names, gate = list(default), DEFAULT_GATE if with_frames and weights is None else 0.0
-            weights = list(default.values()) if weights is None else weights
-            if fusion == "none":
-                names, weights = [max(default, key=default.__getitem__)], None
-        chosen = self.fused(names, [1] * len(names) if weights is None else weights, gate)
-        if chosen.needs_frames and not with_frames:
-            listed = " + ".join(os.fspath(name) for name in names)
-            raise UsageError(f"{listed} needs the video files, not only features. Name them too.")
-        if self.prompt is not None and not chosen.needs_frames:
-            raise UsageError("Only a VLM takes a prompt. Leave it out, or add `captioners='vlm'`.")
-        return chosen
-
-    def fused(
-        self, names: Sequence[PathLike], weights: Sequence[float], gate: float = 0.0
-    ) -> Captioner:
-        check_weights(weights, len(names))
-        members = [self.load(name) for name in names]
-        if len(members) == 1:
-            return members[0]
-        labels = [os.fspath(name) for name in names]
-        return LateFusion(labels, members, weights, self.compute.device, gate)
-
-    def load(self, name: PathLike) -> Captioner:
-        if isinstance(name, str):
-            if name in CAPTIONERS:
-                return CAPTIONERS[name](self)
-            if name.startswith("vlm:"):
-                return self.vlm(name.removeprefix("vlm:"))
-        path = _model_path("captioner", name, [*CAPTIONERS, "vlm:NAME"])
-        file = read_model(path)
-        with understanding(path):
-            return self._rebuild(file, path)
-
-    def vlm(
-        self, name: str, prompt: str = DEFAULT_PROMPT, frames: int = DEFAULT_FRAMES
-    ) -> Captioner:
-        prompt = prompt if self.prompt is None else self.prompt
-        if (name, prompt, frames) not in self._vlms:
-            self._vlms[name, prompt, frames] = Vlm(name, self.compute, prompt, frames)
-        return self._vlms[name, prompt, frames]
-
-    def _rebuild(self, file: ModelFile, path: Path) -> Captioner:
-        if file.architecture == Vlm.architecture:
-            return self.vlm(**file.details)
-        if file.architecture != LateFusion.architecture:
-            return _trainable(file, path).to(self.compute.device).freeze()
-        stored = file.details["members"]
-        members = [
-            self._rebuild(
-                ModelFile(
-                    part["architecture"], part["details"], under_prefix(str(i), file.tensors)
-                ),
-                path,
-            )
-            for i, part in enumerate(stored)
-        ]
-        names, weights = [part["name"] for part in stored], [part["weight"] for part in stored]
-        return LateFusion(names, members, weights, self.compute.device, file.details["gate"])
+    def _blamed(self) -> Any:
+        return blaming(f"The plug-in {self.point.name} ({self.point.value})", DensecapError)
 
 
-def _bundled(name: str) -> Callable[[Loader], Captioner]:
-    return lambda loader: loader.load(BUNDLED / f"{name}.safetensors")
+class Registry:
+    def __init__(self, kind: str) -> None:
+        self.kind, self.group = kind, f"densecap.{kind}s"
+        self.built_in: dict[str, Entry] = {}
+
+    def add(self, target: str, summaries: dict[str, str]) -> None:
+        """A name such as `vlm:NAME` stands for all that begin with `vlm:`."""
+        for name, summary in summaries.items():
+            self.built_in[name] = Entry(EntryPoint(name, f"densecap.{target}", self.group), summary)
+
+    def entries(self) -> dict[str, Entry]:
+        found = dict(self.built_in)
+        try:
+            points = sorted(entry_points(group=self.group), key=lambda point: point.name)
+        except (TypeError, ValueError) as error:
+            log.warning("No plug-in is used: a package's entry points are damaged (%s).", error)
+            return found
+        for point in points:
+            if found.setdefault(point.name, Entry(point)).point.value != point.value:
+                log.warning("Ignoring %s: the name '%s' is taken.", point.value, point.name)
+        return found
+
+    def find(self, name: PathLike) -> Entry | None:
+        """A `Path` is always a file."""
+        if not isinstance(name, str):
+            return None
+        for known, entry in self.built_in.items():
+            if known.partition(":")[:2] == name.partition(":")[:2]:
+                return entry
+        return self.entries().get(name)
+
+    def file(self, name: PathLike) -> Path:
+        """What is not in the registry is a model file, unless it looks like a mistyped name."""
+        path = Path(name)
+        if not path.exists() and not path.suffix and len(path.parts) <= 1:
+            raise unknown(self.kind, str(name), [*self.entries(), "or a model file"])
+        return path
+
+    def summaries(self) -> Iterator[tuple[str, str]]:
+        for name, entry in self.entries().items():
+            try:
+                yield name, entry.describe()
+            except DensecapError as error:
+                log.warning("%s", error)
 
 
-CAPTIONERS: Mapping[str, Callable[[Loader], Captioner]] = {
-    "lstm-t-frame": _bundled("lstm-t-frame"),
-    "lstm-t-flow": _bundled("lstm-t-flow"),
-    "lstm-t": lambda loader: loader.fused(list(TWO_STREAMS), list(TWO_STREAMS.values())),
-    "vit-lstm": _bundled("vit-lstm"),
-    "vlm": lambda loader: loader.vlm(DEFAULT_VLM),
-}
+CAPTIONERS, PROPOSERS, BACKBONES = map(Registry, ("captioner", "proposer", "backbone"))
+DEFAULT_PROPOSER = "changepoint"
+DEFAULT_BACKBONE = "timm/resnet50.a1_in1k"
 
+# Each is called with the name as it was typed, and a `Loader`.
+CAPTIONERS.add("captioners.loading:default", {"default": "vlm, made plainer by lstm-t"})
+CAPTIONERS.add("captioners.loading:two_streams", {"lstm-t": "LSTM-T on frames and on optical flow"})
+CAPTIONERS.add(
+    "captioners.loading:bundled",
+    {
+        "lstm-t-frame": "LSTM-T on frames alone: fast, but wrong on unfamiliar video",
+        "lstm-t-flow": "LSTM-T on optical flow alone",
+        "vit-lstm": "ViT-LSTM on frames and optical flow",
+    },
+)
+CAPTIONERS.add(
+    "captioners.loading:vlm",
+    {
+        "vlm": "The vision-language model SmolVLM2-256M, as published",
+        "vlm:NAME": "Another vision-language model, by hub name or folder",
+    },
+)
 
-def load_trainable(name: PathLike) -> TrainableCaptioner:
-    """A single model, as it was saved, to be trained further."""
-    singles = [known for known in CAPTIONERS if (BUNDLED / f"{known}.safetensors").exists()]
-    if name in CAPTIONERS and name not in singles:
-        raise UsageError(f"{name} cannot be trained. Start from one of: {', '.join(singles)}.")
-    path = BUNDLED / f"{name}.safetensors" if name in singles else Path(name)
-    file = read_model(_model_path("captioner", path, singles))
-    with understanding(path):
-        return _trainable(file, path)
+# Each is called with the name and a `Compute`.
+PROPOSERS.add(
+    "proposals:built_in",
+    {
+        "changepoint": "Cuts where the picture changes; needs no training (the default)",
+        "three-stage": "The trained proposer of the LSTM-T paper",
+        "uniform": "Equal parts, without looking",
+    },
+)
 
-
-def load_proposer(name: PathLike, compute: Compute) -> Proposer:
-    if isinstance(name, str) and name in PROPOSERS:
-        return PROPOSERS[name](compute)
-    return load_proposer_file(_model_path("proposer", name, list(PROPOSERS)), compute)
-
-
-def files_behind(names: Sequence[PathLike]) -> list[Path]:
-    """Every local file that loading the captioners or proposers `names` could read."""
-    paths = [BUNDLED, *(Path(os.fspath(name).removeprefix("vlm:")) for name in names)]
-    listed = (sorted(path.iterdir()) if path.is_dir() else [path] for path in paths)
-    return [file for files in listed for file in files if file.is_file()]
-
-
-def _trainable(file: ModelFile, path: Path) -> TrainableCaptioner:
-    if file.architecture not in ARCHITECTURES:
-        raise InputError(
-            f"{path} holds a {file.architecture} model. Name one from `densecap train captioner`."
-        )
-    return ARCHITECTURES[file.architecture].from_file(file)
-
-
-def _model_path(kind: str, name: PathLike, built_in: Sequence[str]) -> Path:
-    path = Path(name)
-    if not path.exists() and not path.suffix and len(path.parts) <= 1:
-        raise unknown(kind, os.fspath(name), [*built_in, "or a model file"])
-    return path
+# Each is called with the name, and what follows it after `=`.
+BACKBONES.add(
+    "features.backbones.timm_models:load_timm",
+    {DEFAULT_BACKBONE: "ResNet-50 (the default). Any other timm model works by its hub name"},
+)
+BACKBONES.add(
+    "features.backbones.papers:load_paper_backbone",
+    {
+        "p3d-rgb": "Pseudo-3D ResNet on frames, from a checkpoint file",
+        "p3d-rgb-caffe": "The same, for weights converted from Caffe",
+        "p3d-flow": "Pseudo-3D ResNet on TV-L1 optical flow, from a checkpoint file",
+        "p3d-flow-caffe": "The same, for weights converted from Caffe",
+        "p3d-flow-dis": "The same, on the faster DIS flow",
+        "resnext101-3d": "3D ResNeXt-101 on clips of 16 frames, from a checkpoint file",
+        "resnext101-3d-64f": "The same, on clips of 64 frames",
+        "resnet152": "ResNet-152, from a checkpoint file",
+    },
+)
+BACKBONES.add(
+    "features.backbones.kinetics:load_kinetics",
+    dict.fromkeys(
+        ["r3d_18", "mc3_18", "r2plus1d_18", "s3d", "mvit_v1_b", "mvit_v2_s"]
+        + [f"swin3d_{size}" for size in "tsb"],
+        "torchvision's video model of that name, trained on Kinetics-400",
+    ),
+)

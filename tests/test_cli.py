@@ -13,24 +13,26 @@ WITHOUT_TORCH = """
 import sys
 from densecap.cli import app
 
-for command in (["--help"], ["caption", "--help"], ["score", *sys.argv[1:]]):
+for command in (["--help"], ["caption", "--help"], ["list"], ["score", *sys.argv[1:]]):
     app(command, standalone_mode=False)
 assert "torch" not in sys.modules
 """
 
 
-def test_help_and_score_do_not_import_torch(tmp_path):
+def test_help_list_and_score_do_not_import_torch(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"v": "a dog runs", "w": "a cat sits"}))
     process = start("-c", WITHOUT_TORCH, tmp_path / "a.json", tmp_path / "a.json")
     out, err = process.communicate()
     assert process.returncode == 0, err
-    assert "CIDEr" in out
+    assert "CIDEr" in out and "  default " in out
 
 
 @pytest.mark.parametrize(
     ("command", "calls"),
     [
         ("caption", ["Pipeline", "Pipeline.caption"]),
+        ("caption", ["caption"]),
+        ("propose", ["propose"]),
         ("propose", ["Pipeline", "Pipeline.propose"]),
         ("score", ["score", "compare"]),
         ("extract", ["extract"]),
@@ -55,14 +57,14 @@ def test_python_has_each_flag_with_the_same_default(command, calls):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--captioner lstm", "Unknown captioner 'lstm'. Choose from: lstm-t-frame"),
+        ("--captioner lstm", "Unknown captioner 'lstm'. Choose from: default, lstm-t"),
         ("--proposer best", "Unknown proposer 'best'"),
         ("--fusion early", "Choose from: late, none"),
-        ("--fusion none --captioner vlm --captioner lstm-t", "one captioner"),
+        ("--fusion none --captioner vlm --captioner lstm-t", "--fusion none takes one captioner"),
         ("--captioner vlm --fusion-weights 1,2", "1, not 2"),
         ("--fusion-weights 1;2", "commas"),
         ("--captioner lstm-t --prompt x", "Only a VLM"),
-        ("--beam-size 0", "from 1 to 100"),
+        ("--beam-size 0", "--beam-size must be from 1 to 100"),
         ("--beam-size many", "--beam-size"),
         ("--min-score nan", "from 0 to 1"),
         ("--split test", "--only or --segments"),

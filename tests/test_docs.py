@@ -10,6 +10,7 @@ import typer
 
 from densecap.cli import app
 from densecap.features import backbones
+from densecap.features.backbones import papers
 from tests.support.captioners import tiny_settings
 from tests.support.commands import ROOT, run
 from tests.support.videos import moving_square, write_video
@@ -85,9 +86,8 @@ def data_set(world, tmp_path, monkeypatch):
     }
     for name, stream in stand_ins.items():
         streams = {stream: tiny.streams["flow" if stream != "frame" else "frame"]}
-        monkeypatch.setitem(
-            backbones.BACKBONES, name, lambda *_, s=streams: replace(tiny, streams=s)
-        )
+        stand_ins[name] = replace(tiny, streams=streams)
+    monkeypatch.setattr(papers, "load_paper_backbone", lambda name, _: stand_ins[name])
 
     splits = {"v_a": "train", "v_b": "train", "v_c": "validate", "v_d": "test"}
     for id in splits:
@@ -112,7 +112,7 @@ def data_set(world, tmp_path, monkeypatch):
         for id, of_video in densecap.extract("videos", backbones=world.backbone).features.items():
             c3d[f"{id}/c3d_features"] = of_video["frame"].rows.repeat(16, axis=1)[:, :500]
     yield
-    backbones.load_backbone.cache_clear()
+    backbones._load.cache_clear()
 
 
 def shrunk(words):
@@ -134,7 +134,7 @@ def test_recipes_run_on_tiny_data(recipe, data_set):
 
 def test_the_walk_through_of_adapting_runs(tmp_path, monkeypatch, tiny_vlm):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("densecap.registry.DEFAULT_VLM", tiny_vlm)
+    monkeypatch.setattr("densecap.captioners.loading.DEFAULT_VLM", tiny_vlm)
     monkeypatch.setattr("densecap.captioners.vlm.Vlm.max_tokens", 4)
     for name, colour in {"monday": "red", "tuesday": "blue", "friday": "red"}.items():
         write_scenes(tmp_path / "videos" / f"{name}.mp4", [colour] * 2)

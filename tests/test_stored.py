@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from densecap import Event, Segment
-from densecap.captioners.describe import Describer
+from densecap.captioners.loading import Loader
 from densecap.pipeline.journal import Journal
-from densecap.registry import Loader
 from densecap.system.devices import Compute
 from densecap.training.evaluation import observe_clips
 from tests.support.captioners import CPU, clips_saying
@@ -20,7 +19,7 @@ STORED = Path(__file__).parent / "stored"
 @pytest.mark.parametrize("name", ["lstm-t", "vit-lstm", "lstm-lstm", "late-fusion"])
 def test_a_captioner_of_version_1_says_what_it_learnt(name):
     model = Loader(Compute(CPU)).load(STORED / f"{name}-1.safetensors")
-    described = Describer(model, CPU)(observe_clips(model, clips_saying(*SENTENCES)))
+    described = model.write(observe_clips(model, clips_saying(*SENTENCES)))
     assert tuple(sentence for sentence, _ in described) == SENTENCES
 
 
@@ -38,7 +37,7 @@ def test_training_state_of_version_1_resumes(tmp_path):
 
 
 def test_progress_of_version_1_is_recalled():
-    result = Journal(STORED / "run-1.json", None).recall("day/clip", "key")
+    result = Journal(STORED / "run-1.json").recall("day/clip", "key")
     assert (result.duration, result.events) == (4.0, (Event(0.0, 4.0, "A caf\u00e9.", 0.5),))
     assert (result.thumbnails, result.candidates) == ((b"jpeg",), (Segment(1.0, 2.0, 0.25),))
     assert list(result.curves["change"]) == [0.0, 1.0]

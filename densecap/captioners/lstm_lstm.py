@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import torch
 
-from densecap.captioners.protocol import Memory, State
+from densecap.captioners.search import Memory, State
 from densecap.captioners.stacked_lstm import StackedLstmCaptioner, StackedLstmSettings
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.features import FeatureSpec

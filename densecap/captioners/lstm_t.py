@@ -11,8 +11,8 @@ from typing import ClassVar, Self
 import torch
 from torch import nn
 
-from densecap.captioners.protocol import Memory, State
 from densecap.captioners.recurrent import RecurrentLinear
+from densecap.captioners.search import Memory, State
 from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.features import FeatureSpec

@@ -1,13 +1,21 @@
-"""Choosing tokens: one batched beam search and one sampler, for every captioner."""
+"""Choosing tokens: one batched beam search and one sampler, for every decoder."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from densecap.captioners.protocol import Captioner, Memory, State, pick
 from densecap.captioners.vocabulary import END
+
+if TYPE_CHECKING:
+    from densecap.captioners.decoder import Decoder
+
+# Nested tuples of tensors. Those of a memory begin with the axis (segments), and beams share
+# them; those of a state begin with (segments, beams).
+Memory = tuple[Any, ...]
+State = tuple[Any, ...]
 
 # Takes the tokens so far (segments x beams x length, from END) and the next token's
 # log-probabilities, and sets those of forbidden tokens to -inf, in place.
@@ -31,15 +39,16 @@ class Hypothesis:
 
 @torch.no_grad()
 def beam_search(
-    captioner: Captioner,
+    decoder: "Decoder",
     memory: Memory,
     state: State,
     beam_size: int,
     rules: Rules | None = None,
 ) -> list[Hypothesis]:
     """The likeliest sentence found for each segment. A beam of one is greedy decoding."""
-    count, device = _batch_of(state)
-    steps = captioner.max_tokens + 1
+    first = _first_tensor(state)
+    count, device = len(first), first.device
+    steps = decoder.max_tokens + 1
     live = torch.arange(count, device=device)  # the segments still in the batch
     history = torch.full((count, 1, 1), END, device=device)
     scores = torch.zeros(count, 1, device=device)
@@ -48,7 +57,7 @@ def beam_search(
     best_tokens = torch.full((count, steps), END, device=device)
 
     for length in range(1, steps + 1):
-        log_probabilities, state = captioner.step(history[..., -1], memory, state)
+        log_probabilities, state = decoder.step(history[..., -1], memory, state)
         if rules:
             rules(history, log_probabilities)
         scores, parents, tokens = _best_extensions(scores, log_probabilities, beam_size)
@@ -87,7 +96,7 @@ def beam_search(
 
 
 def sample(
-    captioner: Captioner, memory: Memory, state: State, temperature: float = 1.0
+    decoder: "Decoder", memory: Memory, state: State, temperature: float = 1.0
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Draw a sentence for each beam of `state`, keeping gradients.
 
@@ -98,10 +107,10 @@ def sample(
     live = torch.arange(len(first), device=first.device)
     tokens = torch.full(first.shape[:2], END, device=first.device)
     going = torch.ones_like(tokens, dtype=torch.bool)
-    drawn = tokens.new_full((*tokens.shape, captioner.max_tokens + 1), END)
+    drawn = tokens.new_full((*tokens.shape, decoder.max_tokens + 1), END)
     chances = torch.zeros(drawn.shape, device=first.device)
     for position in range(drawn.shape[2]):
-        log_probabilities, state = captioner.step(tokens, memory, state)
+        log_probabilities, state = decoder.step(tokens, memory, state)
         if temperature != 1:
             log_probabilities = (log_probabilities / temperature).log_softmax(dim=2)
         # Inverse transform sampling: one random number a beam, not one a word of the vocabulary.
@@ -123,6 +132,23 @@ def sample(
     return drawn, chances
 
 
+def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], nest: tuple[Any, ...]) -> Any:
+    """Apply `change` to every tensor of a memory or a state."""
+    return tuple(
+        map_tensors(change, part) if isinstance(part, tuple) else change(part) for part in nest
+    )
+
+
+def pick(nest: tuple[Any, ...], *index: torch.Tensor | slice) -> Any:
+    """Choose segments of a memory, or (segments, beams) of a state."""
+    return map_tensors(lambda tensor: tensor[index], nest)
+
+
+def widen(state: State, beams: int) -> State:
+    """Repeat the one beam of a fresh state."""
+    return map_tensors(lambda tensor: tensor.expand(-1, beams, *tensor.shape[2:]), state)
+
+
 def _best_extensions(
     scores: torch.Tensor, log_probabilities: torch.Tensor, beam_size: int
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -140,11 +166,6 @@ def _time_to_look(steps_done: int, device: torch.device) -> bool:
 
 def _first_tensor(state: State) -> torch.Tensor:
     return _first_tensor(state[0]) if isinstance(state[0], tuple) else state[0]
-
-
-def _batch_of(state: State) -> tuple[int, torch.device]:
-    first = _first_tensor(state)
-    return len(first), first.device
 
 
 def _until_end(tokens: list[int], score: float) -> tuple[tuple[int, ...], float, bool]:

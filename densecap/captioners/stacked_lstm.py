@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from densecap.captioners.protocol import Memory, State
+from densecap.captioners.search import Memory, State
 from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.features import FeatureSpec

@@ -1,6 +1,6 @@
 """What the papers' models share: rows of features in, an embedding and a softmax over words."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from densecap.captioners.protocol import Memory, State, pick, widen
+from densecap.captioners.decoder import Decoder
 from densecap.captioners.recurrent import RecurrentLinear
+from densecap.captioners.search import Memory, State, pick, widen
 from densecap.captioners.vocabulary import END, Vocabulary
 from densecap.errors import UsageError, unknown
 from densecap.events import Segment
@@ -43,13 +44,12 @@ class ModelSettings:
             raise unknown("join", self.join, JOINS)
 
 
-class TrainableCaptioner(nn.Module, ABC):
+class TrainableCaptioner(nn.Module, Decoder):
     """A subclass gives `encode`, `decode`, and its presets."""
 
     architecture: ClassVar[str]
     presets: ClassVar[dict[str, Any]]
     per_step: ClassVar[tuple[str, ...]] = ("output",)  # linear layers worth packing
-    needs_frames = False
 
     def __init__(
         self, settings: ModelSettings, vocabulary: Vocabulary, specs: Sequence[FeatureSpec]
@@ -70,6 +70,10 @@ class TrainableCaptioner(nn.Module, ABC):
         self.embed = nn.Embedding(len(vocabulary), settings.embedding)
         self.output = RecurrentLinear(settings.hidden, len(vocabulary), bias=True)
         self._unpacked: dict[str, torch.Tensor] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return self.embed.weight.device
 
     @abstractmethod
     def encode(self, rows: torch.Tensor) -> tuple[Memory, State]:
@@ -98,7 +102,7 @@ class TrainableCaptioner(nn.Module, ABC):
         for layer in self.children():
             if isinstance(layer, RecurrentLinear):
                 layer.begin()
-        rows = torch.from_numpy(np.stack(observations)).to(self.embed.weight.device)
+        rows = torch.from_numpy(np.stack(observations)).to(self.device)
         return self.encode(self.feature_dropout(rows - self.centre))
 
     def step(

@@ -10,7 +10,7 @@ from typing import ClassVar
 import torch
 from torch import nn
 
-from densecap.captioners.protocol import Memory, State
+from densecap.captioners.search import Memory, State
 from densecap.captioners.stacked_lstm import StackedLstmCaptioner, StackedLstmSettings
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.errors import UsageError

@@ -12,6 +12,7 @@ import typer
 from densecap.cli import learning, scoring, videos
 from densecap.cli.spelling import with_flags
 from densecap.errors import DensecapError, UsageError
+from densecap.registry import BACKBONES, CAPTIONERS, PROPOSERS
 from densecap.system.console import log, printable, stderr
 from densecap.version import __version__
 
@@ -24,6 +25,15 @@ app = typer.Typer(
 for command in (videos.caption, videos.propose, scoring.score, videos.extract, learning.fuse):
     app.command()(command)
 app.add_typer(learning.train, name="train")
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the captioners, proposers and backbones that can be named."""
+    for registry in (CAPTIONERS, PROPOSERS, BACKBONES):
+        print(f"{registry.kind.capitalize()}s (--{registry.kind})")
+        for name, summary in registry.summaries():
+            print(printable(f"  {name:<21}  {summary}"))
 
 
 @app.callback(invoke_without_command=True)

@@ -30,12 +30,7 @@ Backbones = Annotated[
     Many, flag("--backbone", "NAME[=WEIGHTS]", "The network that makes features. Repeatable.")
 ]
 Captioners = Annotated[
-    Many,
-    flag(
-        "--captioner",
-        "NAME|FILE",
-        "vlm, vlm:NAME, lstm-t, lstm-t-frame, lstm-t-flow, vit-lstm or a model file. Repeatable.",
-    ),
+    Many, flag("--captioner", "NAME|FILE", "See `densecap list`. Repeat it to fuse several.")
 ]
 Prompt = Annotated[str | None, flag("--prompt", "TEXT", "What the VLM is asked.")]
 Split = Annotated[str | None, flag("--split", "NAME", "Take this split of the annotations.")]

@@ -13,10 +13,7 @@ from densecap.system.console import log
 
 TABLE = "-"
 
-Proposer = Annotated[
-    str | None,
-    flag("--proposer", "NAME|FILE", "changepoint (default), three-stage, uniform or a model file."),
-]
+Proposer = Annotated[str | None, flag("--proposer", "NAME|FILE", "See `densecap list`.")]
 Overlap = Annotated[bool, flag("--overlap", None, "Allow events inside events.")]
 MinLength = Annotated[float | None, flag("--min-length", "SECONDS", "The shortest event.")]
 MaxEvents = Annotated[int | None, flag("--max-events", "N", "The most events in one video.")]

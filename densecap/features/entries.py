@@ -69,6 +69,12 @@ class Entry:
     stride: float | None = None  # seconds from row to row that are usual in such a store
     fingerprint: str | None = None  # of the video file
     precision: str | None = None
+    video_bytes: int = 0  # 0 where it was not recorded
+
+    def same_video(self, other: "Entry") -> bool:
+        """A copied video has another fingerprint, but the same length and size."""
+        sizes = {self.video_bytes, other.video_bytes} - {0}
+        return self.duration == other.duration and len(sizes) <= 1
 
     def check(self, id: str, spec: FeatureSpec) -> None:
         shape, whose = self.rows.shape, f"The {spec.stream} features of {id} in {self.path}"
@@ -106,6 +112,7 @@ class Shelf:
 
     spec: FeatureSpec
     list_entries: Callable[[], Mapping[str, Callable[[], Entry]]]
+    store: Path | None = None  # if it is one of ours
 
     @cached_property
     def entries(self) -> Mapping[str, Callable[[], Entry]]:

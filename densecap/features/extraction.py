@@ -7,11 +7,11 @@ from pathlib import Path
 from densecap.errors import InputError, UsageError
 from densecap.features.computing import Job
 from densecap.features.filling import run_jobs
-from densecap.features.library import DEFAULT_STREAMS, VideoLibrary, several
+from densecap.features.library import DEFAULT_STREAMS, VideoLibrary
 from densecap.features.spec import Features, FeatureSpec
 from densecap.features.store import Store
 from densecap.system.devices import choose_compute
-from densecap.system.files import PathLike
+from densecap.system.files import PathLike, Paths, listed
 from densecap.video import VideoFile
 
 
@@ -27,7 +27,7 @@ class Extraction:
 
 
 def extract(
-    videos: PathLike | Iterable[PathLike],
+    videos: Paths,
     output: PathLike | None = None,
     *,
     backbones: str | Iterable[str] = (),
@@ -36,9 +36,16 @@ def extract(
     precision: str = "auto",
     fps: float | None = None,
 ) -> Extraction:
-    """Compute features of files and folders, into the store `output` if one is named.
+    """Compute features once, for training or for many runs. A bad file does not stop the others.
 
-    `streams` defaults to all that the backbones give. A bad file does not stop the others.
+    Args:
+        videos: Video files, or folders of them.
+        output: The store to write. Without one, the features are returned.
+        backbones: The networks that make features, each as NAME or NAME=WEIGHTS.
+        streams: Only these kinds of features, such as "frame"; by default all.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        precision: "auto", "float32", "bfloat16" or "int8".
+        fps: Read folders of numbered pictures as videos, at this rate.
     """
     compute = choose_compute(device, precision)
     library = VideoLibrary(videos, backbones=backbones, compute=compute, fps=fps)
@@ -46,7 +53,7 @@ def extract(
         raise UsageError("There is nothing to extract. Name a video file or a folder.")
     if output is not None:
         Store(Path(output)).check_writable()
-    specs = _choose_specs(library, several(streams))
+    specs = _choose_specs(library, listed(streams))
     if output is not None:
         filled = library.cache(library.ids, specs, output)
         return Extraction(specs, filled.done, filled.kept, filled.failures)

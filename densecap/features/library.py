@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from densecap.errors import InputError, UsageError, unknown
-from densecap.features.backbones import DEFAULT_BACKBONE, backbone_for, encoder, load_backbone
+from densecap.features.backbones import backbone_for, encoder, load_backbone
 from densecap.features.computing import Encoder
 from densecap.features.entries import Shelf
 from densecap.features.filling import Filled, fill
@@ -16,8 +15,9 @@ from densecap.features.spec import FeatureSpec
 from densecap.features.store import Store
 from densecap.features.video import Video
 from densecap.formats.ids import IdIndex
+from densecap.registry import DEFAULT_BACKBONE
 from densecap.system.devices import Compute, choose_compute
-from densecap.system.files import PathLike
+from densecap.system.files import PathLike, Paths, listed
 from densecap.video import VideoFile, find_videos
 
 DEFAULT_STREAMS = ("frame", "flow")
@@ -28,19 +28,19 @@ class VideoLibrary:
 
     def __init__(
         self,
-        videos: PathLike | Iterable[PathLike] = (),
-        stores: PathLike | Iterable[PathLike] = (),
+        videos: Paths = (),
+        stores: Paths = (),
         *,
         backbones: str | Iterable[str] = (),
         compute: Compute | None = None,
         fps: float | None = None,
     ) -> None:
-        self._files = find_videos(several(videos), fps)
+        self._files = find_videos(listed(videos), fps)
         self._index = IdIndex(self._files)
-        self._backbones = [os.fspath(name) for name in several(backbones)]
+        self._backbones = [os.fspath(name) for name in listed(backbones)]
         self._compute = compute or choose_compute()
         self._fps = fps
-        self.shelves = [shelf for store in several(stores) for shelf in _open(Path(store))]
+        self.shelves = [shelf for store in listed(stores) for shelf in _open(Path(store))]
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class VideoLibrary:
         if named := [spec for spec in self.named_specs() if spec.stream == stream]:
             return named[0]
         stored = [spec for spec in self._stored_specs() if spec.stream == stream]
-        usual = [spec for spec in stored if spec.source == DEFAULT_BACKBONE]
+        usual = [spec for spec in stored if str(spec.source).partition("@")[0] == DEFAULT_BACKBONE]
         if len(stored) == 1 or usual:
             return (usual or stored)[0]
         if stored:
@@ -133,11 +133,6 @@ class VideoLibrary:
 
     def _stored_specs(self) -> list[FeatureSpec]:
         return list(dict.fromkeys(shelf.spec for shelf in self.shelves))
-
-
-def several(given: Any) -> list[Any]:
-    """A lone name or path counts as a list of one."""
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def _open(path: Path) -> list[Shelf]:

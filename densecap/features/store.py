@@ -5,7 +5,6 @@ import json
 import math
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,12 +17,11 @@ import numpy as np
 from densecap.errors import DensecapError, InputError, UsageError
 from densecap.features.entries import Entry, Shelf, hdf5_matrix, reading
 from densecap.features.spec import Features, FeatureSpec
-from densecap.system.files import replacing
+from densecap.system.files import clear_leftovers, replacing
 from densecap.video import VideoFile
 
 VERSION = 1
 SPEC_FILE = "densecap-spec.json"
-ABANDONED_SECONDS = 3600  # a temporary file of this age belongs to no living writer
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,10 @@ class Store:
     def shelves(self) -> list[Shelf]:
         """Also when `root` is one spec's folder."""
         found = [*self.root.glob(SPEC_FILE), *sorted(self.root.glob(f"*/{SPEC_FILE}"))]
-        return [Shelf(_read_spec(path), partial(_list_entries, path.parent)) for path in found]
+        return [
+            Shelf(_read_spec(path), partial(_list_entries, path.parent), self.root)
+            for path in found
+        ]
 
     def check_writable(self) -> None:
         try:
@@ -49,7 +50,9 @@ class Store:
         description = self._folder(spec) / SPEC_FILE
         with suppress(InputError):
             _read_spec(description)
-            return self._sweep(spec)
+            for folder, _, _ in os.walk(self._folder(spec)):
+                clear_leftovers(Path(folder))
+            return
         with replacing(description) as temporary:
             temporary.write_text(json.dumps({"version": VERSION, "spec": spec.to_dict()}, indent=2))
 
@@ -67,7 +70,7 @@ class Store:
         content = io.BytesIO()
         with h5py.File(content, "w") as file:
             file["rows"], file["times"] = features.rows, features.times
-            file.attrs.update(version=VERSION, duration=video.duration)
+            file.attrs.update(version=VERSION, duration=video.duration, bytes=video.weight)
             # Strings of fixed length: HDF5 can loop for ever in a damaged heap of the others.
             file.attrs["fingerprint"] = np.bytes_(video.fingerprint)
             file.attrs["precision"] = np.bytes_(precision)
@@ -76,12 +79,6 @@ class Store:
 
     def _folder(self, spec: FeatureSpec) -> Path:
         return self.root / f"{spec.stream}-{spec.digest}"
-
-    def _sweep(self, spec: FeatureSpec) -> None:
-        for path in self._folder(spec).rglob(".*.part"):
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
-                    path.unlink()
 
 
 def _read_spec(path: Path) -> FeatureSpec:
@@ -119,6 +116,7 @@ def _read_entry(*parts: str | Path) -> Entry:
             float(facts["duration"]),
             fingerprint=os.fsdecode(facts["fingerprint"]),
             precision=os.fsdecode(facts["precision"]),
+            video_bytes=int(facts.get("bytes", 0)),
         )
 
 

@@ -1,12 +1,12 @@
 """One video, asked for what is needed. It decodes a file or reads a store; callers cannot tell."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
+from operator import call
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from densecap.errors import InputError
 from densecap.features.computing import Encoder, Job, compute_features
 from densecap.features.entries import Entry, Shelf, reading
 from densecap.features.spec import Features, FeatureSpec, nearest
+from densecap.system.files import digest, stamp
 from densecap.video import Size, VideoFile
 
 
@@ -36,8 +37,28 @@ class _Timed:
     duration: float
 
 
+class _Pictures(Sequence[np.ndarray]):
+    def __init__(self, file: VideoFile, times: list[float], size: Size) -> None:
+        self.file, self.times, self.size = file, times, size
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Pictures(self.file, self.times[index], self.size)
+        return next(self.file.pictures([self.times[index]], self.size))
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for rising in np.split(self.times, np.flatnonzero(np.diff(self.times) < 0) + 1):
+            yield from self.file.pictures(rising.tolist(), self.size)
+
+
 class Video:
-    """Made by `VideoLibrary.video`. It keeps what it computes, and nothing that a store holds."""
+    """What a captioner or a proposer is handed. `id`, `path`, `duration` and `frames` are public.
+
+    `path` is None where only features were given.
+    """
 
     def __init__(
         self, id: str, file: VideoFile | None, sources: Sources, duration: float | None = None
@@ -49,6 +70,7 @@ class Video:
         self._annotated_duration = duration
         self._computed: dict[FeatureSpec, Features] = {}
         self._stored: dict[FeatureSpec, _Timed] = {}
+        self._open = cache(call)  # each stored file is opened once
 
     def __repr__(self) -> str:
         return f"Video({self.id!r})"
@@ -56,8 +78,8 @@ class Video:
     @cached_property
     def duration(self) -> float:
         """In seconds."""
-        for entry in self._sound_entries():
-            if entry.duration and self._is_current(entry):
+        for shelf, entry in self._sound_entries():
+            if entry.duration and self._is_current(shelf, entry):
                 return entry.duration
         if self._file:
             return self._file.duration
@@ -72,13 +94,12 @@ class Video:
         raise faults[0]
 
     @property
-    def fingerprint(self) -> str:
+    def identity(self) -> str:
         """Changes when the file or the stored features do."""
         facts: list[object] = [self._file and self._file.fingerprint, self._annotated_duration]
-        for entry in self._sound_entries():
-            status = entry.path.stat()
-            facts += [entry.rows.shape, status.st_size, status.st_mtime_ns]
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        for _, entry in self._sound_entries():
+            facts += [stamp(entry.path), entry.times is not None and entry.times.tobytes()]
+        return digest(facts)
 
     def default_spec(self) -> FeatureSpec:
         """The features to use when no model says which."""
@@ -129,12 +150,13 @@ class Video:
         needed, places = np.unique(indices, return_inverse=True)
         return self._read(spec, needed)[places.reshape(indices.shape)]
 
-    def frames(self, times: Iterable[float], size: Size = None) -> Iterator[np.ndarray]:
-        """Upright RGB pictures, one for each of `times` in rising order, decoded as asked for.
+    def frames(self, times: Iterable[float], size: Size = None) -> Sequence[np.ndarray]:
+        """The upright RGB picture (height x width x 3, uint8) on the screen at each of `times`.
 
-        `size` is (width, height), or a bound on the longer side.
+        `size` is (width, height), or a bound on the longer side. Pictures are decoded as they are
+        read, which is quickest in order of time.
         """
-        return self._require_file().pictures(sorted(times), size)
+        return _Pictures(self._require_file(), [float(time) for time in times], size)
 
     def thumbnails(self, times: Iterable[float]) -> list[bytes]:
         """Small JPEG pictures. Times that `frames` has passed need no decoding."""
@@ -155,9 +177,14 @@ class Video:
         if spec in self._stored:
             return self._stored[spec]
         for shelf, open_entry in self._openers():
-            if shelf.spec == spec and self._is_current(entry := open_entry()):
+            if shelf.spec == spec and self._is_current(shelf, entry := open_entry()):
                 entry.check(self.id, spec)
                 return self._stored.setdefault(spec, self._time(entry, spec))
+        if any(shelf.spec == spec for shelf, _ in self._openers()):
+            raise InputError(
+                f"The stored {spec} features of {self.id} are of a video that has since been "
+                "replaced. Extract that stream again."
+            )
         others = ", ".join(str(shelf.spec) for shelf, _ in self._openers()) or "none"
         remedy = "Name the video file, or" if spec.backbone else "Give `features`"
         raise InputError(
@@ -188,15 +215,21 @@ class Video:
             )
         return rows
 
-    def _is_current(self, entry: Entry) -> bool:
-        return self._file is None or entry.fingerprint in (None, self._file.fingerprint)
+    def _is_current(self, shelf: Shelf, entry: Entry) -> bool:
+        """Without the file, the video is the one that was last extracted into the store."""
+        if self._file or not shelf.store:
+            return entry.fingerprint in (None, self._file and self._file.fingerprint)
+        beside = [other for of, other in self._sound_entries() if of.store == shelf.store]
+        return entry.same_video(max(beside, key=lambda other: other.path.stat().st_mtime_ns))
 
     def _openers(self) -> Iterator[tuple[Shelf, Callable[[], Entry]]]:
         for shelf in self._sources.shelves:
             if (id := shelf.index.find(self.id)) is not None:
-                yield shelf, shelf.entries[id]
+                yield shelf, partial(self._open, shelf.entries[id])
 
-    def _sound_entries(self) -> Iterator[Entry]:
+    def _sound_entries(self) -> list[tuple[Shelf, Entry]]:
+        found = []
         for shelf, open_entry in self._openers():
             with suppress(InputError):
-                yield self._stored[shelf.spec].entry if shelf.spec in self._stored else open_entry()
+                found.append((shelf, open_entry()))
+        return found

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from densecap.errors import UsageError, unknown
+from densecap.errors import UsageError, require_range, unknown
 
 _TRUTH = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
@@ -25,10 +25,7 @@ def override(changes: Mapping[str, object], *groups: Any) -> tuple[Any, ...]:
 def require(settings: object, *names: str, least: float, most: float = math.inf) -> None:
     """Refuse any of the named fields that lies outside least..most."""
     for name in names:
-        value = getattr(settings, name)
-        if not least <= value <= most:
-            bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-            raise UsageError(f"The setting {name} must be {bounds}, not {value}.")
+        require_range(f"The setting {name}", getattr(settings, name), least, most)
 
 
 def _parse(key: str, text: str, kind: type) -> object:

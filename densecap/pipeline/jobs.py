@@ -1,15 +1,16 @@
 """Which videos a run does, and what is known of each beforehand."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from densecap.errors import UsageError
 from densecap.events import Event, Segment
-from densecap.features import VideoLibrary
-from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoLabels, read_annotations
-from densecap.pipeline.durations import Durations
+from densecap.features import Video, VideoLibrary
+from densecap.formats import Annotations, IdIndex, VideoLabels, read_annotations
+from densecap.pipeline.options import Inputs
 from densecap.system.console import log, some_of
-from densecap.system.files import PathLike
+from densecap.system.files import listed
 from densecap.training.data import repaired
 
 
@@ -23,16 +24,36 @@ class Job:
     references: tuple[Event, ...] = ()
     fault: str | None = None  # why it cannot be done
 
+    def segments_in(self, video: Video) -> tuple[Segment, ...]:
+        segments = (Segment(0.0, video.duration),) if self.whole else self.segments or ()
+        if late := sum(segment.start > video.duration for segment in segments):
+            log.warning(
+                "%s ends at %.1f s, before %d of its segments begin. Check their times.",
+                *(self.id, video.duration, late),
+            )
+        return segments
 
-def plan(
-    library: VideoLibrary,
-    videos: list[PathLike],
-    segments: AnnotationSource | None,
-    only: AnnotationSource | None,
-    split: str | None,
-    references: AnnotationSource | None,
-    skip_missing: bool,
-) -> list[Job]:
+
+class Durations(Mapping[str, float]):
+    """For files that give times as shares of a video. `stated` helps where a store has none."""
+
+    def __init__(self, library: VideoLibrary, stated: Annotations | None = None) -> None:
+        self.library, self.stated = library, stated.videos if stated else {}
+        self.index = IdIndex(self.stated)
+
+    def __getitem__(self, id: str) -> float:
+        found = self.index.find(id)
+        return self.library.video(id, self.stated[found].duration if found else None).duration
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.library.ids)
+
+    def __len__(self) -> int:
+        return len(self.library.ids)
+
+
+def plan(library: VideoLibrary, inputs: Inputs) -> list[Job]:
+    only, segments, split = inputs.only, inputs.segments, inputs.split
     jobs = [Job(id, id) for id in library.ids]
     given = [] if only is None else [read_annotations(only, Durations(library))]
     durations = Durations(library, *given)
@@ -43,25 +64,20 @@ def plan(
         divided = [file for file in given if file.splits] or given
         given = [file.select(split) if file in divided else file for file in given]
     if given:
-        jobs = _listed_in(given, jobs, videos, skip_missing)
+        jobs = _listed_in(given, jobs, inputs)
     if segments is not None:
         timed = any(labels.events for labels in given[-1].videos.values())
         found = _labels_of(jobs, repaired(given[-1]))
         jobs = [_with_segments(job, found.get(job.id), timed) for job in jobs]
-    if references is not None:
-        found = _labels_of(jobs, read_annotations(references, durations))
+    if inputs.references is not None:
+        found = _labels_of(jobs, read_annotations(inputs.references, durations))
         if not found:
             log.warning("The references are of other videos, so none are shown.")
         jobs = [replace(j, references=found.get(j.id, VideoLabels()).events) for j in jobs]
     return jobs
 
 
-def _listed_in(
-    files: list[Annotations],
-    jobs: list[Job],
-    videos: list[PathLike],
-    skip_missing: bool,
-) -> list[Job]:
+def _listed_in(files: list[Annotations], jobs: list[Job], inputs: Inputs) -> list[Job]:
     """The videos at hand that the files list. One asked for and not found is a failure."""
     leading, index = files[0], IdIndex(job.id for job in jobs)
     if leading.anonymous:
@@ -82,8 +98,9 @@ def _listed_in(
             f"None of the videos ({some_of([job.id for job in jobs])}) is in {files[-1].source}, "
             f"which lists {some_of(list(files[-1].videos)) or 'none'}. Check the names."
         )
+    videos = listed(inputs.videos)
     named = [Path(video) for video in videos if not Path(video).is_dir()]
-    if missing and not videos and not skip_missing:
+    if missing and not videos and not inputs.skip_missing:
         fault = f"in {leading.source}, but not among the features. `skip_missing` leaves it out."
         chosen += [Job(id, id, fault=f"{id} is {fault}") for id in missing]
     elif missing and (not videos or len(named) < len(videos)):

@@ -1,38 +1,40 @@
-"""Finished videos, kept beside the output so that a run that was cut off can go on."""
+"""What is kept beside an output, in OUTPUT.progress, so that a later run can go on from it."""
 
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
 from densecap.events import Event, Segment
-from densecap.features import Video
 from densecap.formats import VideoResult
-from densecap.pipeline.jobs import Job
-from densecap.system.files import replacing
+from densecap.system.console import log, some_of
+from densecap.system.files import clear_leftovers, digest, replacing
 
 FORMAT_VERSION = 1
+_DAMAGED = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 class Journal:
-    """A file per video, valid while the video, its job and the run's `settings` are the same."""
+    """A file for each finished video. Its key stands for all that decided the result."""
 
-    def __init__(self, output: Path, settings: object) -> None:
-        self.folder, self.settings = Path(f"{output}.progress"), _digest(settings)
-
-    def key(self, job: Job, video: Video) -> str:
-        """Take it before the work, so that a video replaced meanwhile is done again."""
-        return _digest((self.settings, video.fingerprint, job.duration, job.segments, job.whole))
+    def __init__(self, output: Path) -> None:
+        self.folder = Path(f"{output}.progress")
 
     def recall(self, id: str, key: str) -> VideoResult | None:
-        try:
+        """Also repeats the warnings that the video gave."""
+        with suppress(*_DAMAGED):  # the video is done again
             entry = json.loads(self._path(id).read_bytes())
-            return read_entry(entry) if entry["key"] == key else None
-        except (OSError, ValueError, LookupError, TypeError):
-            return None  # the video is done again
+            if entry["key"] == key:
+                result = _read_entry(entry)
+                for message in entry.get("warnings", ()):
+                    log.warning("%s", message)
+                return result
+        return None
 
-    def keep(self, result: VideoResult, key: str) -> None:
+    def keep(self, result: VideoResult, key: str, warnings: Sequence[str]) -> None:
         entry = {
             "version": FORMAT_VERSION,
             "key": key,
@@ -42,15 +44,16 @@ class Journal:
             "thumbnails": [base64.b64encode(jpeg).decode() for jpeg in result.thumbnails],
             "curves": result.curves,
             "candidates": [astuple(candidate) for candidate in result.candidates],
+            "warnings": warnings,
         }
         with replacing(self._path(result.id)) as temporary:
             temporary.write_text(json.dumps(entry), "ascii")
 
     def _path(self, id: str) -> Path:
-        return self.folder / f"{_digest(id)}.json"
+        return self.folder / f"{digest(id)}.json"
 
 
-def read_entry(entry: dict) -> VideoResult:
+def _read_entry(entry: dict) -> VideoResult:
     events: tuple = tuple((Event if len(e) == 4 else Segment)(*e) for e in entry["events"])
     return VideoResult(
         entry["id"],
@@ -62,5 +65,35 @@ def read_entry(entry: dict) -> VideoResult:
     )
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
+def tidy_outputs(output: Path, written: Sequence[Path]) -> None:
+    """Remove what killed runs left, and the files of videos that have gone or now fail.
+
+    A file is removed only if an earlier run wrote it, and nobody has changed it since.
+    """
+    folder = output.with_name(f"{output.stem}-{output.suffix[1:]}")
+    record, earlier = Journal(output).folder / "written", {}
+    clear_leftovers(output.resolve().parent, [output.resolve()])
+    clear_leftovers(record.parent, None)
+    with suppress(*_DAMAGED):
+        earlier = dict(json.loads(record.read_bytes())["files"])
+    ours = {p.relative_to(folder).as_posix(): _hash(p) for p in written if p != output}
+    if not ours and not earlier:
+        return
+    others = []
+    for path in sorted(folder.rglob(f"*{output.suffix}")):
+        if (name := path.relative_to(folder).as_posix()) not in ours and path.is_file():
+            if earlier.get(name) == _hash(path):
+                path.unlink()
+            elif ours:
+                others.append(name)
+    if others:
+        log.warning("%s also holds files that are not from this run: %s", folder, some_of(others))
+    for place in {path.parent for path in folder.rglob(".*.part")}:
+        clear_leftovers(place, None)
+    with replacing(record) as temporary:
+        temporary.write_text(json.dumps({"version": FORMAT_VERSION, "files": ours}), "ascii")
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

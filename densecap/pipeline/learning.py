@@ -1,25 +1,24 @@
 """The verbs that make a model: `train` and `fuse`."""
 
-import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from densecap.captioners.protocol import Captioner
+from densecap.captioners.fusion import LateFusion
+from densecap.captioners.loading import Loader, load_trainable
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
 from densecap.formats import Annotations, AnnotationSource
-from densecap.fusion import LateFusion
-from densecap.pipeline.arguments import Paths, listed, paths_among
-from densecap.pipeline.sources import Sources
-from densecap.registry import Loader, files_behind, load_trainable
+from densecap.pipeline.labelled import LabelledVideos
+from densecap.pipeline.options import Inputs, Options, gathered
 from densecap.system import distributed
 from densecap.system.console import log
-from densecap.system.devices import choose_compute
-from densecap.system.files import PathLike, check_output
+from densecap.system.files import PathLike, Paths, check_outputs, listed, paths_among
 from densecap.training.captioner import CaptionerTraining
 from densecap.training.data import Labelled, clips_of, hold_out, usual_split
 from densecap.training.evaluation import METRICS
-from densecap.training.fusion import FusionReport, tune
+from densecap.training.fusion_weights import FusionReport, tune
 from densecap.training.loop import TrainingReport
 from densecap.training.proposer import train_proposer
 
@@ -52,21 +51,46 @@ def train(
     device: str = "auto",
     precision: str = "auto",
 ) -> TrainingReport:
-    """Train a "captioner" or a "proposer", and write its best epoch to `output`."""
+    """Train a model, and write its best epoch.
+
+    Args:
+        kind: "captioner" or "proposer".
+        annotations: A data set's file, or your own labels.
+        output: The model file to write.
+        videos: The videos that the annotations are about, or their folder.
+        features: Stores to read features from, rather than compute them.
+        split: The split to train on; by default the training split, if there are splits.
+        validation: Annotations to validate on. With none, some videos are held out.
+        validation_split: The split to validate on.
+        model: The captioner's architecture: "lstm-t", "vit-lstm" or "lstm-lstm".
+        streams: The kinds of features that the model reads, such as "frame" and "flow".
+        vocabulary: "words", or "vlm" for a model that can be fused with the built-in ones.
+        reward: "cider" or "meteor", to learn by reinforcement after `init`.
+        preset: "paper" for the papers' sizes, or "small" for ones that suit a CPU.
+        settings: Single settings to change, by name.
+        epochs: The most passes over the data.
+        seed: The same seed gives the same model.
+        backbones: The networks that make features, each as NAME or NAME=WEIGHTS.
+        init: A model to start from.
+        resume: Go on with a run that was cut off.
+        skip_missing: Go on without videos that cannot be used.
+        fps: Read folders of numbered pictures as videos, at this rate.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        precision: "auto", "float32", "bfloat16" or "int8".
+    """
+    options = gathered(Options, locals())
     if kind not in KINDS:
         raise unknown("kind of model", kind, KINDS)
     if kind == "proposer" and (model or vocabulary or reward):
         raise UsageError("A proposer has no model, vocabulary or reward to choose. Leave them out.")
-    output, compute = Path(output), choose_compute(device, precision)
+    output, compute = Path(output), options.compute
     named = {"epochs": epochs, "seed": seed}
     changes = {**(settings or {}), **{key: v for key, v in named.items() if v is not None}}
     parent = load_trainable(init) if init and kind == "captioner" else None
     if kind == "captioner":
         captioner = CaptionerTraining(model, vocabulary, reward, preset, changes, parent)
 
-    sources = Sources(videos, features, output, backbones, compute, fps, skip_missing)
-    inputs = [*paths_among(annotations, validation, *listed(features)), *sources.library.paths]
-    check_output(output, [*inputs, *files_behind(listed(init))])
+    sources = _sources(options, locals(), annotations, validation, init)
     specs = _specs(sources, listed(streams), parent.specs if parent else ())
     everything = sources.read(annotations)
     for_training = usual_split(everything, split, "train")
@@ -105,35 +129,50 @@ def fuse(
     device: str = "auto",
     precision: str = "auto",
 ) -> FusionReport:
-    """Find the weights at which `captioners` score best together, and save them as one."""
-    names = list(dict.fromkeys(map(os.fspath, listed(captioners))))
+    """Find the weights at which captioners score best together, and save them as one.
+
+    Args:
+        annotations: Labels that none of the captioners was trained on.
+        captioners: Two or more names or model files.
+        output: The model file to write.
+        videos: The videos that the annotations are about, or their folder.
+        features: Stores to read features from, rather than compute them.
+        split: The split to tune on; by default the validation split, if there are splits.
+        metric: "cider", "meteor", "bleu" or "rouge".
+        prompt: What a vision-language model is asked.
+        backbones: The networks that make features, each as NAME or NAME=WEIGHTS.
+        skip_missing: Go on without videos that cannot be used.
+        fps: Read folders of numbered pictures as videos, at this rate.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        precision: "auto", "float32", "bfloat16" or "int8".
+    """
+    options = gathered(Options, locals())
+    names = list(dict.fromkeys(listed(options.captioners)))
     if len(names) < 2:
         raise UsageError("Fusion takes two captioners or more. Name each with `captioners`.")
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
     if distributed.world_size() > 1:
         raise UsageError("fuse runs in one process. Start it without torchrun.")
-    output, compute = Path(output), choose_compute(device, precision)
-    sources = Sources(videos, features, output, backbones, compute, fps, skip_missing)
-    inputs = [*paths_among(annotations, *listed(features)), *sources.library.paths]
-    check_output(output, [*inputs, *files_behind(names)])
-
-    loader = Loader(compute, prompt)
-    together = loader.choose(names, with_frames=sources.has_files)
+    output, sources = Path(output), _sources(options, locals(), annotations)
+    together = Loader(
+        options.compute, replace(options, captioners=names), sources.has_files
+    ).chosen()
     assert isinstance(together, LateFusion)
     chosen = usual_split(sources.read(annotations), split, "validation")
     labelled = sources.labelled(chosen, together.specs)
-    default = _default_for(labelled, loader, sources.has_files)
-    members = dict(zip(names, together.members, strict=True))
+    default = Loader(options.compute, with_frames=sources.has_files).chosen()
+    readable = all(video.has(spec) for video, _ in labelled for spec in default.specs)
+    members = dict(zip(together.names, together.members, strict=True))
     clips = clips_of(labelled, chosen.source)
-    fused, report = tune(members, default, clips, METRICS[metric], compute.device)
+    fused, report = tune(members, default if readable else None, clips, METRICS[metric])
     fused.to_file().write(output)
     log.info("Wrote %s", output)
     return report
 
 
 def _specs(
-    sources: Sources, streams: Sequence[str], inherited: tuple[FeatureSpec, ...]
+    sources: LabelledVideos, streams: Sequence[str], inherited: tuple[FeatureSpec, ...]
 ) -> tuple[FeatureSpec, ...]:
     if inherited and not streams:
         return inherited
@@ -155,7 +194,7 @@ def _validation(
 
 
 def _divide(
-    sources: Sources,
+    sources: LabelledVideos,
     specs: Sequence[FeatureSpec],
     for_training: Annotations,
     for_validation: Annotations | None,
@@ -168,7 +207,11 @@ def _divide(
     return training, sources.labelled(for_validation, specs)
 
 
-def _default_for(labelled: Sequence[Labelled], loader: Loader, has_files: bool) -> Captioner | None:
-    """What `caption` would use on these videos, if it can read them."""
-    default = loader.without_prompt().choose([], with_frames=has_files)
-    return default if all(v.has(spec) for v, _ in labelled for spec in default.specs) else None
+def _sources(options: Options, keywords: Mapping[str, Any], *read: object) -> LabelledVideos:
+    if not keywords["videos"] and not keywords["features"]:
+        raise UsageError("Name the videos with `videos`, or their features with `features`.")
+    inputs, output = gathered(Inputs, keywords), Path(keywords["output"])
+    sources = LabelledVideos(options, inputs, output)
+    taken = [*paths_among(*read), *inputs.files, *options.files, *sources.library.paths]
+    check_outputs([output], taken)
+    return sources

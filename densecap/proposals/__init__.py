@@ -1,36 +1,43 @@
 """Finding a video's events: proposers rank candidates, and `choose_story` picks from them."""
 
-from collections.abc import Callable
+import os
 from pathlib import Path
 
+from densecap.errors import UsageError
 from densecap.models.modelfile import BUNDLED
-from densecap.proposals.base import Proposals, Proposer
+from densecap.proposals.base import Proposals, Proposer, RankingProposer, UsersProposer
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.story import choose_story
 from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.uniform import Uniform
+from densecap.registry import PROPOSERS
 from densecap.system.devices import Compute
+from densecap.system.files import PathLike, stamp
 
-__all__ = [
-    "DEFAULT_PROPOSER",
-    "PROPOSERS",
-    "Proposals",
-    "Proposer",
-    "choose_story",
-    "load_proposer_file",
-]
+__all__ = ["Proposals", "Proposer", "RankingProposer", "choose_story", "load_proposer"]
 
 BUNDLED_PROPOSER = BUNDLED / "three-stage.safetensors"
 
 
-def load_proposer_file(path: Path, compute: Compute) -> Proposer:
-    """A model written by `densecap train proposer`."""
-    return ThreeStage.read(path, compute.device)
+def load_proposer(choice: PathLike | Proposer, compute: Compute) -> RankingProposer:
+    """From a name in the registry, a file that `train` wrote, or a user's object."""
+    if isinstance(choice, str | os.PathLike):
+        entry = PROPOSERS.find(choice)
+        if entry is None:
+            return load_proposer_file(PROPOSERS.file(choice), compute)
+        choice = entry.create(choice, compute)
+    if not isinstance(choice, Proposer):
+        raise UsageError(f"{choice!r:.80} is not a name, a file or an instance of `Proposer`.")
+    return choice if isinstance(choice, RankingProposer) else UsersProposer(choice)
 
 
-PROPOSERS: dict[str, Callable[[Compute], Proposer]] = {
-    "changepoint": lambda compute: Changepoint(),
-    "three-stage": lambda compute: load_proposer_file(BUNDLED_PROPOSER, compute),
-    "uniform": lambda compute: Uniform(),
-}
-DEFAULT_PROPOSER = "changepoint"
+def load_proposer_file(path: Path, compute: Compute) -> RankingProposer:
+    identity, proposer = stamp(path), ThreeStage.read(path, compute.device)
+    proposer.identity = identity
+    return proposer
+
+
+def built_in(name: str, compute: Compute) -> RankingProposer:
+    if name == "three-stage":
+        return load_proposer_file(BUNDLED_PROPOSER, compute)
+    return Uniform() if name == "uniform" else Changepoint()

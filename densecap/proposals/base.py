@@ -1,13 +1,14 @@
 """What a proposer is, and what it gives."""
 
 import math
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from densecap.errors import blaming
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
 
@@ -31,13 +32,51 @@ class Proposals:
     candidates: tuple[Segment, ...]
     curves: Mapping[str, Floats] = field(default_factory=dict)
     sketch: Floats = field(default_factory=lambda: np.zeros((1, 1)), repr=False)
+    final: bool = False  # the candidates are the events, unless the user sets limits
 
 
-class Proposer(Protocol):
+class Proposer(ABC):
+    """Subclass this, and pass an instance as `proposer`. `identity` is as for a `Captioner`."""
+
+    identity: str | None = None
+
+    @abstractmethod
+    def propose(self, video: Video) -> Sequence[Segment] | Proposals:
+        """The video's events. They are kept as they are, and may overlap."""
+
+
+class RankingProposer(Proposer):
+    """Gives many candidates, from which `choose_story` picks the events."""
+
     def specs(self, video: Video) -> tuple[FeatureSpec, ...]:
         """The features that `propose` will ask of this video."""
+        return ()
 
+    @abstractmethod
     def propose(self, video: Video) -> Proposals: ...
+
+
+class UsersProposer(RankingProposer):
+    """A fault in a user's class, or in what it returns, fails only the video at hand."""
+
+    def __init__(self, proposer: Proposer) -> None:
+        self.proposer, self.name = proposer, type(proposer).__name__
+        self.identity = proposer.identity and f"{self.name} {proposer.identity}"
+
+    def propose(self, video: Video) -> Proposals:
+        with blaming(f"On {video.id}, {self.name}.propose"):
+            found = self.proposer.propose(video)
+            if isinstance(found, Proposals):
+                return found
+            ranked = sorted((_within(video.duration, s) for s in found), key=lambda s: -s.score)
+        return Proposals(video.duration, tuple(ranked), final=True)
+
+
+def _within(duration: float, segment: Segment) -> Segment:
+    start, end, score = float(segment.start), float(segment.end), float(segment.score)
+    if not (0 <= start <= min(end, duration) and start <= end < math.inf and 0 <= score <= 1):
+        raise ValueError(f"{segment} must lie in 0 to {duration:g} s, with a score from 0 to 1")
+    return Segment(start, min(end, duration), score)
 
 
 def candidate_budget(duration: float) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from densecap.features import FeatureSpec, Video
-from densecap.proposals.base import Floats, Proposals, best_candidates
+from densecap.proposals.base import Floats, Proposals, RankingProposer, best_candidates
 from densecap.proposals.signal import Signal
 from densecap.proposals.ward import hierarchy
 
@@ -13,12 +13,14 @@ LONGEST_CONTEXT_SECONDS = 120.0  # beyond this, a longer video gets more events,
 
 
 @dataclass(frozen=True)
-class Changepoint:
+class Changepoint(RankingProposer):
     """A boundary counts if removing it would add `share` of the video's variance to the error.
 
     `noise` is added to that variance, so that the flicker of an unchanging scene does not count,
     and `least` to the error, so that the movement in a few seconds of one shot does not.
     """
+
+    identity = "changepoint"
 
     share: float = 0.04
     noise: float = 0.1

@@ -4,17 +4,16 @@ import math
 
 import numpy as np
 
-from densecap.features import FeatureSpec, Video
-from densecap.proposals.base import Proposals, best_candidates, candidate_budget
+from densecap.features import Video
+from densecap.proposals.base import Proposals, RankingProposer, best_candidates, candidate_budget
 
 PART_SECONDS = 10.0
 
 
-class Uniform:
+class Uniform(RankingProposer):
     """Parts of about `PART_SECONDS` rank first, then ever coarser and finer divisions."""
 
-    def specs(self, video: Video) -> tuple[FeatureSpec, ...]:
-        return ()
+    identity = "uniform"
 
     def propose(self, video: Video) -> Proposals:
         best = max(1, round(video.duration / PART_SECONDS))

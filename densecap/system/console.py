@@ -30,6 +30,23 @@ def some_of(names: Sequence[str]) -> str:
 
 
 @contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Give a list that fills with the warnings logged meanwhile, but for those marked `once`."""
+    messages: list[str] = []
+
+    def record(entry: logging.LogRecord) -> bool:
+        if entry.levelno == logging.WARNING and not hasattr(entry, "once"):
+            messages.append(entry.getMessage())
+        return True
+
+    log.addFilter(record)
+    try:
+        yield messages
+    finally:
+        log.removeFilter(record)
+
+
+@contextmanager
 def progress(
     description: str, total: float, hidden: bool = False
 ) -> Iterator[Callable[[float], None]]:

@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 
 from densecap.captioners import tokenizers
+from densecap.captioners.loading import ARCHITECTURES
 from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
 from densecap.models.settings import override
-from densecap.registry import ARCHITECTURES
 from densecap.system.console import log
 from densecap.system.devices import Compute
 from densecap.training.captioner_task import CaptionSettings, CrossEntropyTask, SelfCriticalTask

@@ -7,9 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from densecap.captioners.describe import Describer
-from densecap.captioners.protocol import Memory, State, widen
-from densecap.captioners.search import beam_search, sample
+from densecap.captioners.search import Memory, State, beam_search, sample, widen
 from densecap.captioners.sentences import is_broken
 from densecap.captioners.trainable import PADDING, TrainableCaptioner
 from densecap.captioners.vocabulary import END, UNKNOWN
@@ -17,7 +15,7 @@ from densecap.errors import UsageError, unknown
 from densecap.models.settings import require
 from densecap.scoring.reward import PooledMeteor, Reward
 from densecap.training.data import Clip
-from densecap.training.evaluation import METRICS, caption_scores, observe_clips
+from densecap.training.evaluation import METRICS, caption_scores, describe_clips, observe_clips
 from densecap.training.task import Losses, Task
 
 
@@ -101,7 +99,7 @@ class CrossEntropyTask(Task):
         return {"cross_entropy": self.cross_entropy(batch, *self.model.start(batch.observations))}
 
     def cross_entropy(self, batch: Batch, memory: Memory, state: State) -> tuple[Tensor, float]:
-        targets = batch.targets.to(self.model.embed.weight.device)
+        targets = batch.targets.to(self.model.device)
         dropped = torch.rand(targets.shape, device=targets.device) < self.settings.word_dropout
         logits, wanted = self.model(targets, memory, state, targets.masked_fill(dropped, UNKNOWN))
         loss = nn.functional.cross_entropy(
@@ -110,12 +108,7 @@ class CrossEntropyTask(Task):
         return loss, len(wanted)
 
     def validate(self) -> dict[str, float]:
-        describe = Describer(self.model, self.model.embed.weight.device)
-        sentences = []
-        for first in range(0, len(self.validation), describe.batch_size):
-            clips = self.validation[first : first + describe.batch_size]
-            sentences += [sentence for sentence, _ in describe(observe_clips(self.model, clips))]
-        return caption_scores(sentences, self.validation)
+        return caption_scores(describe_clips(self.model, self.validation), self.validation)
 
 
 class SelfCriticalTask(CrossEntropyTask):

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from densecap.captioners.protocol import Captioner
+from densecap.captioners.base import BatchCaptioner
 from densecap.scoring import score
 from densecap.training.data import Clip
 
@@ -14,13 +14,21 @@ METRICS = {"cider": "CIDEr", "meteor": "METEOR", "bleu": "Bleu_4", "rouge": "ROU
 
 
 @torch.no_grad()
-def observe_clips(captioner: Captioner, clips: Sequence[Clip]) -> list[Any]:
+def observe_clips(captioner: BatchCaptioner, clips: Sequence[Clip]) -> list[Any]:
     """Neighbouring clips of one video are read in one pass."""
     return [
         seen
         for video, of_video in groupby(clips, key=lambda clip: clip.video)
         for seen in captioner.observe(video, [clip.segment for clip in of_video])
     ]
+
+
+def describe_clips(captioner: BatchCaptioner, clips: Sequence[Clip]) -> list[str]:
+    sentences = []
+    for first in range(0, len(clips), captioner.batch_size):
+        seen = observe_clips(captioner, clips[first : first + captioner.batch_size])
+        sentences += [sentence for sentence, _ in captioner.write(seen)]
+    return sentences
 
 
 def caption_scores(sentences: Sequence[str], clips: Sequence[Clip]) -> dict[str, float]:

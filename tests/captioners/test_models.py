@@ -4,12 +4,12 @@ import torch
 from torch.nn.functional import cross_entropy, pad
 
 from benchmarks.as_written import LstmTAsWritten
+from densecap.captioners.loading import ARCHITECTURES, Loader
 from densecap.captioners.trainable import PADDING
 from densecap.captioners.vocabulary import END
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import FeatureSpec
-from densecap.registry import ARCHITECTURES, Loader
 from densecap.system.devices import Compute
 from tests.support.captioners import CPU, random_captioner, random_observations
 

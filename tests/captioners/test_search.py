@@ -6,10 +6,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from densecap.captioners.protocol import widen
-from densecap.captioners.search import beam_search, sample
+from densecap.captioners.loading import ARCHITECTURES
+from densecap.captioners.search import beam_search, sample, widen
 from densecap.captioners.vocabulary import END
-from densecap.registry import ARCHITECTURES
 from tests.support.captioners import Scripted, random_captioner, random_observations
 
 architectures = st.sampled_from(list(ARCHITECTURES))

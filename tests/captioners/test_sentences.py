@@ -2,15 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from densecap.captioners.describe import Describer
 from densecap.captioners.sentences import is_broken
 from densecap.captioners.tokenizers import identity_of
 from densecap.captioners.vocabulary import UNKNOWN, Vocabulary
-from tests.support.captioners import CPU, Scripted, random_captioner, random_observations
+from tests.support.captioners import Scripted, random_captioner, random_observations
 
 
 def said(script, **options):
-    ((sentence, _),) = Describer(Scripted(script, **options), CPU)([None])
+    ((sentence, _),) = Scripted(script, **options).write([None])
     return sentence
 
 
@@ -43,7 +42,8 @@ def test_a_sentence_is_about_the_scene(written, sentence):
 )
 def test_a_sentence_that_runs_out_of_tokens_is_cut_at_a_clause(written, sentence):
     model = Scripted({written: 1}, max_tokens=6)
-    assert Describer(model, CPU, beam_size=1)([None])[0][0] == sentence
+    model.beam_size = 1
+    assert model.write([None])[0][0] == sentence
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_one_sentence_is_enough(tokens, sentence):
 @given(st.integers(0, 10_000))
 def test_even_a_random_model_writes_whole_sentences(seed):
     model = random_captioner(words=["a", "the", "of", "dog", "runs"], seed=seed, max_tokens=6)
-    for sentence, score in Describer(model, CPU)(random_observations(4, seed)):
+    for sentence, score in model.write(random_observations(4, seed)):
         assert sentence[0].isupper() and sentence.endswith(".") and "<" not in sentence
         assert 0 < score <= 1
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers
 
+from densecap.captioners.loading import CaptionerOptions, Loader
 from densecap.captioners.search import beam_search
 from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.vlm import Vlm
@@ -12,7 +13,6 @@ from densecap.events import Segment
 from densecap.features import VideoLibrary
 from densecap.models import hub
 from densecap.models.packing import packed
-from densecap.registry import Loader
 from densecap.system.devices import Compute, has_onednn
 from tests.support.captioners import CPU
 
@@ -72,10 +72,14 @@ def test_beams_that_share_a_prompt_do_not_mix(tiny_vlm, video):
         assert total == pytest.approx(found.log_probability, abs=1e-3)
 
 
+def asking(prompt):
+    return Loader(Compute(CPU), CaptionerOptions(prompt=prompt))
+
+
 def test_a_saved_vlm_keeps_its_prompt_unless_told_otherwise(tiny_vlm, tmp_path):
-    Loader(Compute(CPU), "Name it.").load(f"vlm:{tiny_vlm}").to_file().write(tmp_path / "m")
+    asking("Name it.").load(f"vlm:{tiny_vlm}").to_file().write(tmp_path / "m")
     assert Loader(Compute(CPU)).load(tmp_path / "m").prompt == "Name it."
-    assert Loader(Compute(CPU), "Other.").load(tmp_path / "m").prompt == "Other."
+    assert asking("Other.").load(tmp_path / "m").prompt == "Other."
 
 
 def test_a_prompt_cannot_hold_control_tokens(tiny_vlm, video):

@@ -14,7 +14,7 @@ from timm.models._hub import save_for_hf
 
 from densecap.errors import DensecapError, UsageError
 from densecap.features import VideoLibrary, extract
-from densecap.features.backbones import BACKBONES, load_backbone, p3d, papers, resnext
+from densecap.features.backbones import kinetics, load_backbone, p3d, papers, resnext
 from densecap.features.backbones.fusing import tuned
 from densecap.models import hub
 from densecap.system.devices import choose_compute
@@ -111,7 +111,7 @@ def test_a_kinetics_model_loads_a_named_file(tmp_path):
     assert result.features["a"]["motion"].rows.shape == (1, 512)
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", [*papers.DESIGNS, *kinetics.CLIPS])
 def test_no_backbone_runs_without_its_weights(tmp_path, monkeypatch, name):
     def offline(*arguments):
         raise urllib.error.URLError("no network")

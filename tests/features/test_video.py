@@ -99,13 +99,13 @@ def test_a_store_answers_as_the_file_does(clips, tiny, tmp_path):
 def test_a_changed_file_is_not_answered_from_the_store(clips, tiny, tmp_path):
     extract(clips, tmp_path / "store", backbones=tiny)
     library = VideoLibrary(clips, tmp_path / "store")
-    spec, before = library.spec("frame"), library.video("b").fingerprint
+    spec, before = library.spec("frame"), library.video("b").identity
     assert library.video("b").is_stored(spec)
     write_video(clips / "b.mp4", moving_square(30))
     video = library.video("b")
     assert (video.is_stored(spec), video.has(spec), video.duration) == (False, True, 3)
     assert len(video.features(spec).rows) == 6
-    assert video.fingerprint != before
+    assert video.identity != before
 
 
 def test_cached_features_are_read_from_the_store(clips, tiny, tmp_path):

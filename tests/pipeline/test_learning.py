@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import densecap
-from densecap.registry import load_trainable
-from densecap.training.fusion import weight_grid
+from densecap.captioners.loading import load_trainable
+from densecap.training.fusion_weights import weight_grid
 from tests.support.commands import refusal, run, start, torchrun
 from tests.support.training import assert_same_weights
 from tests.support.world import SET, sentence

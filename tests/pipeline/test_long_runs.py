@@ -4,19 +4,23 @@ import os
 import shutil
 import signal
 
+import numpy as np
 import pytest
 
-from densecap.pipeline.stages import Captioning
+import densecap
+from densecap.features import VideoLibrary
+from densecap.pipeline.loop import Run
 from tests.support.commands import refusal, run, start, torchrun
+from tests.support.videos import numbered_frames, write_backbone, write_video
 from tests.support.world import sentence, write_scenes
 
 # Dies as suddenly as a kill, while the fourth video is being written down.
 KILLED = """
 import os, signal
-import densecap.pipeline.run
+import densecap.pipeline.loop
 from densecap.cli import main
 
-densecap.pipeline.run.BATCH_SECONDS, synced = -1, []
+densecap.pipeline.loop.BATCH_SECONDS, synced = -1, []
 
 def fsync(descriptor):
     synced.append(descriptor)
@@ -37,13 +41,13 @@ def videos(world, tmp_path):
 @pytest.fixture
 def read(monkeypatch):
     """The ids of the videos that were worked on."""
-    ids, original = [], Captioning.read
+    ids, original = [], Run._read
 
-    def spy(self, job, video):
+    def spy(self, job):
         ids.append(job.id)
-        return original(self, job, video)
+        return original(self, job)
 
-    monkeypatch.setattr(Captioning, "read", spy)
+    monkeypatch.setattr(Run, "_read", spy)
     return ids
 
 
@@ -56,10 +60,10 @@ def test_a_killed_run_goes_on_to_the_result_of_an_unbroken_one(world, videos, tm
     killed = start("-c", KILLED, *command, tmp_path / "resumed.json")
     killed.communicate()
     assert killed.returncode in (-getattr(signal, "SIGKILL", 0), signal.SIGTERM)
-    assert not (tmp_path / "resumed.json").exists()
+    assert not (tmp_path / "resumed.json").exists() and list(tmp_path.rglob("*.part"))
 
     run(*command, tmp_path / "resumed.json")
-    assert len(read) == 3
+    assert len(read) == 3 and not list(tmp_path.rglob("*.part"))
     run(*command, tmp_path / "unbroken.json")
     assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
 
@@ -146,3 +150,76 @@ def test_two_processes_give_the_result_of_one(world, videos, tmp_path):
         outcome.status == 1 and outcome.err.count(f"Error: Cannot read {videos / 'bad.mp4'}") == 1
     )
     assert results_in(tmp_path / "two.json") == results_in(tmp_path / "one.json")
+
+
+def test_other_weights_behind_a_backbone_are_never_answered_from_old_results(
+    videos, tmp_path, read
+):
+    for seed, count in ((1, 6), (None, 6), (2, 12)):
+        if seed:
+            backbone = write_backbone(tmp_path / "backbone", seed=seed)
+        run("propose", videos, "--backbone", backbone, "-o", tmp_path / "out.json")
+        assert len(read) == count
+
+
+def write_rows(folder, cut, step_ms=1000):
+    """Two videos of ten rows that change at `cut`. The files' sizes and dates never differ."""
+    folder.mkdir(exist_ok=True)
+    for id in "ab":
+        if not (folder / f"{id}.npy").exists():
+            np.save(folder / f"{id}.npy", np.eye(2, 64, dtype="f4").repeat([cut, 10 - cut], 0))
+            os.utime(folder / f"{id}.npy", (1, 1))
+        np.save(folder / f"{id}_timestamps_ms.npy", (np.arange(10) + 0.5) * step_ms)
+    return folder
+
+
+def test_other_features_are_never_answered_from_old_results(tmp_path):
+    def first_end(folder):
+        return densecap.propose(features=folder, output=tmp_path / "out.json")["a"][0].end
+
+    assert first_end(write_rows(tmp_path / "one", cut=4)) == 4
+    assert first_end(write_rows(tmp_path / "two", cut=6)) == 6
+    assert first_end(write_rows(tmp_path / "two", cut=6, step_ms=2000)) == 12
+
+
+@pytest.mark.parametrize("colours", [["green"] * 3, ["green"] * 2])
+def test_a_store_never_mixes_a_video_with_the_one_that_it_replaced(world, tmp_path, colours):
+    video, store = write_scenes(tmp_path / "a.mp4", ["red", "blue"]), tmp_path / "store"
+    flow = densecap.extract(video, store, backbones=world.backbone).specs[1]
+    os.utime(video, (1, 1))  # as a copy would be: the same video
+    densecap.extract(video, store, backbones=world.backbone, streams="frame")
+    assert VideoLibrary(stores=store).video("a").has(flow)
+
+    write_scenes(video, colours)
+    densecap.extract(video, store, backbones=world.backbone, streams="frame")
+    results = densecap.caption(features=store, captioners=world.model)
+    assert results["a"][-1].end == results.durations["a"] == 3 * len(colours)
+    with pytest.raises(densecap.InputError, match="since been replaced"):
+        VideoLibrary(stores=store).video("a").features(flow)
+
+
+def test_subtitles_of_videos_that_are_gone_or_fail_go_too_unless_edited(world, videos, tmp_path):
+    command, folder = (
+        ["caption", videos, *world.flags, "-o", tmp_path / "o.srt"],
+        tmp_path / "o-srt",
+    )
+    run(*command)
+    for name in ("red-blue", "red-green"):
+        (videos / f"{name}.mp4").unlink()
+    (videos / "blue-red.mp4").write_text("not a video")
+    for name in ("red-green", "mine"):
+        (folder / f"{name}.srt").write_text("Corrected by hand")
+    assert "not from this run: mine.srt, red-green.srt" in run(*command, status=1).err
+    kept = {path.stem for path in folder.iterdir()}
+    assert kept == {"blue-green", "green-blue", "green-red", "red-green", "mine"}
+
+
+def test_a_resumed_run_repeats_its_warnings(world, videos, tmp_path, read):
+    path = write_video(videos / "a.mkv", numbered_frames(100), codec="mjpeg", pix_fmt="yuvj420p")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    for _ in range(2):
+        assert (
+            run("caption", videos, *world.flags, "-o", tmp_path / "o.json").err.count("cut off")
+            == 1
+        )
+    assert len(read) == 7

@@ -9,30 +9,31 @@ import torch
 
 from densecap.errors import InputError
 from densecap.features import VideoLibrary
-from densecap.proposals import PROPOSERS, choose_story, load_proposer_file
+from densecap.proposals import choose_story, load_proposer, load_proposer_file
+from densecap.registry import PROPOSERS
 from densecap.system.devices import Compute
 from tests.support.rows import RowVideo, planted, recall, scenes, spans_of
 
 CPU = Compute(torch.device("cpu"))
-SIGHTED = [name for name in PROPOSERS if name != "uniform"]
+SIGHTED = [name for name in PROPOSERS.built_in if name != "uniform"]
 
 
 def story(name, video, **options):
-    return choose_story(PROPOSERS[name](CPU).propose(video), **options)
+    return choose_story(load_proposer(name, CPU).propose(video), **options)
 
 
-@pytest.mark.parametrize("name", PROPOSERS)
+@pytest.mark.parametrize("name", PROPOSERS.built_in)
 @pytest.mark.parametrize("seconds", [[0.5], [1, 1], [9, 4, 21.5], [20] * 16])
 def test_candidates_are_ranked_spans_of_the_video(name, seconds):
     video, _ = scenes(seconds)
-    found = PROPOSERS[name](CPU).propose(video)
+    found = load_proposer(name, CPU).propose(video)
     assert found.duration == video.duration and found.candidates
     assert all(0 <= c.start < c.end <= video.duration for c in found.candidates)
     assert all(1 >= a.score >= b.score >= 0 for a, b in pairwise(found.candidates))
     assert all(curve.min() >= 0 and curve.max() <= 1 for curve in found.curves.values())
 
 
-@pytest.mark.parametrize("name", PROPOSERS)
+@pytest.mark.parametrize("name", PROPOSERS.built_in)
 @pytest.mark.parametrize("duration", [0.04, 0.5, 3.0])
 def test_one_row_is_one_event(name, duration):
     assert spans_of(story(name, RowVideo(np.ones((1, 4)), duration))).tolist() == [[0, duration]]
@@ -60,7 +61,7 @@ def test_clear_scenes_are_found_exactly(name):
 @pytest.mark.parametrize("name", SIGHTED)
 def test_a_film_has_hundreds_of_events_or_a_dozen_chapters(name):
     video, spans = scenes(np.random.default_rng(0).integers(5, 20, 200).tolist())
-    proposals = PROPOSERS[name](CPU).propose(video)
+    proposals = load_proposer(name, CPU).propose(video)
     assert recall(choose_story(proposals), spans) > 0.9
     chapters = spans_of(choose_story(proposals, max_events=12))
     assert len(chapters) == 12
@@ -75,13 +76,13 @@ def test_a_real_clip_is_cut_at_its_shots(bikes):
 
 
 def test_the_change_curve_peaks_at_the_cut():
-    curve = PROPOSERS["changepoint"](CPU).propose(scenes([6, 14])[0]).curves["change"]
+    curve = load_proposer("changepoint", CPU).propose(scenes([6, 14])[0]).curves["change"]
     assert curve.argmax() / len(curve) == pytest.approx(0.3, abs=0.02)
 
 
 def test_uniform_needs_only_the_duration():
     video = RowVideo(None, 33.0)
-    assert PROPOSERS["uniform"](CPU).specs(video) == ()
+    assert load_proposer("uniform", CPU).specs(video) == ()
     assert spans_of(story("uniform", video)).tolist() == [[0, 11], [11, 22], [22, 33]]
 
 

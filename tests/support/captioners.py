@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from densecap.captioners.decoder import Decoder
+from densecap.captioners.loading import ARCHITECTURES
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.events import Segment
 from densecap.features import FeatureSpec
-from densecap.registry import ARCHITECTURES
 from densecap.training.data import Clip
 
 CPU = torch.device("cpu")
@@ -58,10 +59,10 @@ def clips_saying(*sentences, width=SPEC.width):
     ]
 
 
-class Scripted:
+class Scripted(Decoder):
     """Knows a few sentences by heart, each with a probability. Tokens are split at spaces."""
 
-    specs, needs_frames, beam_size = (), False, 3
+    beam_size, device, to_file = 3, CPU, None
 
     def __init__(self, script, max_tokens=12, tokenizer="words"):
         self.max_tokens = max_tokens

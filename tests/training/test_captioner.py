@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from densecap.captioners.describe import Describer
+from densecap.captioners.loading import ARCHITECTURES, load_trainable
 from densecap.captioners.vocabulary import END
 from densecap.errors import DensecapError, UsageError
 from densecap.features import FeatureSpec
 from densecap.models.modelfile import read_model
-from densecap.registry import ARCHITECTURES, load_trainable
 from densecap.system.devices import Compute, choose_compute
 from densecap.training.captioner import CaptionerTraining
 from densecap.training.evaluation import observe_clips
@@ -21,7 +20,7 @@ from tests.support.training import SENTENCES, set_up, train
 
 def sentences_of(path, clips):
     model = load_trainable(path).freeze()
-    return tuple(said for said, _ in Describer(model, CPU)(observe_clips(model, clips)))
+    return tuple(said for said, _ in model.write(observe_clips(model, clips)))
 
 
 def same_weights(first, second):

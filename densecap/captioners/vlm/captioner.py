@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
-from densecap.captioners.protocol import Memory, State
+from densecap.captioners.decoder import Decoder
+from densecap.captioners.search import Memory, State
 from densecap.captioners.tokenizers import read_subwords
 from densecap.captioners.vlm.attention import Cache
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.events import Event, Segment
-from densecap.features import FeatureSpec, Video
+from densecap.features import Video
 from densecap.models import hub
 from densecap.models.modelfile import ModelFile
 from densecap.system.console import progress
 from densecap.system.devices import Compute
+from densecap.system.files import stamp
 
 if TYPE_CHECKING:
     from densecap.captioners.vlm.network import Network
@@ -33,11 +34,10 @@ def moments_of(segment: Segment | Event, count: int = DEFAULT_FRAMES) -> list[fl
     return [segment.start + share * length for share in shares]
 
 
-class Vlm:
+class Vlm(Decoder):
     """Shown `frames` moments of each segment, in one prompt."""
 
     architecture = "vlm"
-    specs: tuple[FeatureSpec, ...] = ()
     needs_frames = True
     max_tokens = 40
     beam_size = 3
@@ -53,6 +53,11 @@ class Vlm:
         self._folder = hub.fetch(name)
         identity, _, self._ids = read_subwords(self._folder)
         self.vocabulary = Vocabulary(identity).including(self._ids)
+        self.identity = repr((stamp(self._folder), prompt, frames))
+
+    @property
+    def device(self) -> torch.device:
+        return self.compute.device
 
     @cached_property
     def network(self) -> "Network":
@@ -93,6 +98,9 @@ class Vlm:
         return log_probabilities, tuple(cache.written)
 
     def to_file(self) -> ModelFile:
-        name = str(self._folder.resolve()) if Path(self.name).is_dir() else self.name
-        details = {"name": name, "prompt": self.prompt, "frames": self.frames}
+        details = {
+            "name": hub.address(self.name, self._folder),
+            "prompt": self.prompt,
+            "frames": self.frames,
+        }
         return ModelFile(self.architecture, details, {})

@@ -1,42 +1,47 @@
 """Backbones by name. Each is loaded once in a process."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import torch
 
-from densecap.errors import DensecapError, UsageError
-from densecap.features.backbones import kinetics, papers
-from densecap.features.backbones.base import Backbone
+from densecap.errors import DensecapError, UsageError, blaming
+from densecap.features.backbones.base import Backbone, of_module
 from densecap.features.backbones.running import encoder
 from densecap.features.backbones.timm_models import load_timm
 from densecap.features.spec import FeatureSpec
+from densecap.registry import BACKBONES
+from densecap.system.files import stamp
 
-__all__ = ["BACKBONES", "DEFAULT_BACKBONE", "Backbone", "backbone_for", "encoder", "load_backbone"]
+__all__ = ["Backbone", "backbone_for", "encoder", "load_backbone"]
 
-DEFAULT_BACKBONE = "timm/resnet50.a1_in1k"
-BACKBONES: dict[str, Callable[[str, Path | None], Backbone]] = {
-    **dict.fromkeys(papers.DESIGNS, papers.load_paper_backbone),
-    **dict.fromkeys(kinetics.CLIPS, kinetics.load_kinetics),
-}
+
+def load_backbone(request: str) -> Backbone:
+    """`request` is NAME, NAME=WEIGHTS, a timm model's hub name or folder, or STREAM=that."""
+    places = filter(None, (request, request.partition("=")[2]))
+    return _load(request, *(stamp(Path(place).expanduser()) for place in places))
 
 
 @cache
-def load_backbone(request: str) -> Backbone:
-    """`request` is NAME, NAME=WEIGHTS, a timm model's hub name or folder, or STREAM=that."""
+def _load(request: str, *stamps: str) -> Backbone:
     name, _, weights = request.partition("=")
     # Building a network draws random numbers, which a seeded training run must not notice.
     with torch.random.fork_rng(devices=[]):
-        if name in BACKBONES:
-            return BACKBONES[name](name, Path(weights).expanduser().resolve() if weights else None)
+        if entry := BACKBONES.find(name):
+            if entry.summary:
+                return entry.create(name, Path(weights).expanduser().resolve() if weights else None)
+            if weights:
+                raise UsageError(f"The plug-in {name} loads its own weights. Leave out ={weights}.")
+            with blaming(f"The plug-in {name}", DensecapError):
+                return of_module(name, entry.point.load()())
         if Path(request).is_dir() or (not weights and Path(request).name != request):
             return load_timm(request)
         if not weights or Path(weights).expanduser().is_file():
             raise UsageError(
-                f"Unknown backbone '{name}'. Name a timm model, such as {DEFAULT_BACKBONE}, or "
-                f"its folder, or choose from: {', '.join(BACKBONES)}."
+                f"Unknown backbone '{name}'. Name a timm model or its folder, or choose from: "
+                f"{', '.join(BACKBONES.entries())}."
             )
     model = load_backbone(str(Path(weights).expanduser()) if weights[0] == "~" else weights)
     return replace(model, streams={name: model.streams[name]}) if name in model.streams else model

@@ -8,7 +8,13 @@ from pathlib import Path
 from torch import nn
 
 from densecap.errors import UsageError
-from densecap.features.backbones.base import Backbone, digest, on_byte_scale
+from densecap.features.backbones.base import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Backbone,
+    digest,
+    on_byte_scale,
+)
 from densecap.features.backbones.checkpoints import load_into, read_checkpoint
 from densecap.features.backbones.p3d import P3D
 from densecap.features.backbones.resnext import ResNeXt3D
@@ -18,7 +24,7 @@ WIDTH = 2048
 # "Consecutive frames" are taken at this rate, so that motion looks alike at any frame rate.
 CLIP_GAP_SECONDS = 1 / 25
 
-_IMAGENET = on_byte_scale((0.485, 0.456, 0.406)), on_byte_scale((0.229, 0.224, 0.225))
+_IMAGENET = on_byte_scale(IMAGENET_MEAN), on_byte_scale(IMAGENET_STD)
 _PICTURE = Preprocessing(2.0, 224, *_IMAGENET, short_side=256)
 _CLIP = replace(_PICTURE, size=160, short_side=182, frames=16, gap=CLIP_GAP_SECONDS)
 _FLOW = replace(_CLIP, flow="tvl1", mean=(127.5,) * 2, std=on_byte_scale((0.226,) * 2))

@@ -7,7 +7,7 @@ from typing import Any
 
 import safetensors.torch
 
-from densecap.errors import DensecapError
+from densecap.errors import DensecapError, UsageError
 from densecap.features.backbones.base import Backbone, digest, on_byte_scale
 from densecap.features.spec import Preprocessing
 from densecap.models import hub
@@ -19,9 +19,11 @@ FLOW_GAP_SECONDS = 1 / 3
 FLOW_PIXELS = 128
 
 
-def load_timm(name: str) -> Backbone:
+def load_timm(name: str, weights_file: Path | None = None) -> Backbone:
     import timm  # takes a second
 
+    if weights_file:
+        raise UsageError(f"{name} has its own weights. Name it alone, or name a folder.")
     folder = hub.fetch(name, FILES)
     try:
         config = json.loads((folder / FILES[0]).read_bytes())
@@ -42,7 +44,7 @@ def load_timm(name: str) -> Backbone:
             "timm saves them."
         ) from error
     identity = digest(weights, _unusual(arguments))
-    source = str(folder.resolve()) if Path(name).is_dir() else name
+    source = str(folder.resolve()) if Path(name).is_dir() else hub.address(name, folder)
     width = getattr(network, "head_hidden_size", network.num_features)
     return Backbone(architecture, network.eval(), width, identity, streams, source)
 

@@ -12,7 +12,14 @@ from torch import nn
 from densecap.errors import InputError
 from densecap.features import FeatureSpec, Video
 from densecap.models.modelfile import ModelFile, read_model, understanding
-from densecap.proposals.base import Floats, Integers, Proposals, best_candidates, candidate_budget
+from densecap.proposals.base import (
+    Floats,
+    Integers,
+    Proposals,
+    RankingProposer,
+    best_candidates,
+    candidate_budget,
+)
 from densecap.proposals.signal import CALM_VARIANCE, Signal
 from densecap.proposals.three_stage.anchors import AnchorNetwork
 from densecap.proposals.three_stage.changes import Likeness
@@ -27,7 +34,7 @@ from densecap.proposals.three_stage.windows import Window, windows
 ARCHITECTURE = "three-stage"
 
 
-class ThreeStage:
+class ThreeStage(RankingProposer):
     """`networks` holds one network for each stage that is on, under the stage's name."""
 
     def __init__(self, settings: Settings, features: Sequence[FeatureSpec]) -> None:

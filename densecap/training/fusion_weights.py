@@ -5,16 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
 
-import torch
-
-from densecap.captioners.describe import Describer
-from densecap.captioners.protocol import Captioner
-from densecap.fusion import LateFusion
+from densecap.captioners.base import BatchCaptioner
+from densecap.captioners.decoder import Decoder
+from densecap.captioners.fusion import LateFusion
 from densecap.system.console import progress
 from densecap.training.data import Clip
-from densecap.training.evaluation import caption_scores, observe_clips
+from densecap.training.evaluation import caption_scores, describe_clips, observe_clips
 
 MOST_TRIALS = 21
 FINEST_STEPS = 10
@@ -36,15 +33,14 @@ class FusionReport:
 
 
 def tune(
-    members: Mapping[str, Captioner],
-    default: Captioner | None,
+    members: Mapping[str, Decoder],
+    default: BatchCaptioner | None,
     clips: Sequence[Clip],
     metric: str,
-    device: torch.device,
 ) -> tuple[LateFusion, FusionReport]:
     """Try a grid of weights. Each member observes each clip once, whatever the number of trials."""
     names, captioners = list(members), list(members.values())
-    trials = {w: LateFusion(names, captioners, w, device) for w in weight_grid(len(members))}
+    trials = {w: LateFusion(names, captioners, w) for w in weight_grid(len(members))}
     sentences: dict[Weights | None, list[str]] = {weights: [] for weights in (*trials, None)}
     with progress("Trying weights", len(clips) * len(trials)) as advance:
         for first in range(0, len(clips), CLIPS_AT_ONCE):
@@ -54,10 +50,12 @@ def tune(
                 used = (
                     of_member for of_member, weight in zip(seen, weights, strict=True) if weight
                 )
-                sentences[weights] += _sentences(fused, list(zip(*used, strict=True)), device)
+                sentences[weights] += [
+                    text for text, _ in fused.write(list(zip(*used, strict=True)))
+                ]
                 advance(len(batch))
             if default:
-                sentences[None] += _sentences(default, observe_clips(default, batch), device)
+                sentences[None] += describe_clips(default, batch)
 
     scores = {key: caption_scores(said, clips)[metric] for key, said in sentences.items() if said}
     # Of equals, the one nearest to equal weights.
@@ -77,7 +75,3 @@ def weight_grid(count: int) -> list[Weights]:
     shares = map(Counter, combinations_with_replacement(range(count), steps))
     grid = [tuple(share[member] / steps for member in range(count)) for share in shares]
     return list(dict.fromkeys([(1 / count,) * count, *grid]))
-
-
-def _sentences(captioner: Captioner, seen: Sequence[Any], device: torch.device) -> list[str]:
-    return [sentence for sentence, _ in Describer(captioner, device)(seen)]

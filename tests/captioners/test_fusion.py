@@ -6,11 +6,10 @@ import pytest
 import torch
 
 import densecap
-from densecap.captioners.describe import Describer
+from densecap.captioners.fusion import LateFusion
+from densecap.captioners.loading import Loader
 from densecap.captioners.vocabulary import END, UNKNOWN
 from densecap.errors import UsageError
-from densecap.fusion import LateFusion
-from densecap.registry import Loader
 from densecap.system.devices import Compute
 from tests.support.captioners import (
     CPU,
@@ -23,7 +22,7 @@ from tests.support.videos import write_backbone, write_video
 
 
 def fused(members, weights, gate=0.0):
-    return LateFusion([f"m{n}" for n in range(len(members))], members, weights, CPU, gate)
+    return LateFusion([f"m{n}" for n in range(len(members))], members, weights, gate)
 
 
 def chances(model, observation, *words):
@@ -50,7 +49,7 @@ def test_a_gate_keeps_the_others_to_what_the_first_finds_plausible():
         Scripted({"street": 0.55, "road": 0.44, "man": 0.01}),
         Scripted({"man": 0.8, "road": 0.2}),
     ]
-    said = [Describer(fused(members, [1, 1], gate), CPU)([(None, None)])[0][0] for gate in (0, 0.1)]
+    said = [fused(members, [1, 1], gate).write([(None, None)])[0][0] for gate in (0, 0.1)]
     assert said == ["Man.", "Road."]
 
 

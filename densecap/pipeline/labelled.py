@@ -3,38 +3,23 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from densecap.errors import InputError, UsageError
-from densecap.features import FeatureSpec, Video, VideoLibrary
+from densecap.errors import InputError
+from densecap.features import FeatureSpec, Video
 from densecap.formats import Annotations, AnnotationSource, read_annotations
-from densecap.pipeline.arguments import Paths, listed
-from densecap.pipeline.durations import Durations
+from densecap.pipeline.jobs import Durations
+from densecap.pipeline.options import Inputs, Options
 from densecap.system.console import log, some_of
-from densecap.system.devices import Compute
 from densecap.training.data import Labelled, repaired
 
 ABSENT = "Add them to the videos or the features given, under the same names."
 
 
-class Sources:
+class LabelledVideos:
     """Features that must come from video files are extracted once, into `OUTPUT.features`."""
 
-    def __init__(
-        self,
-        videos: Paths,
-        features: Paths,
-        output: Path,
-        backbones: str | Sequence[str],
-        compute: Compute,
-        fps: float | None,
-        skip_missing: bool,
-    ) -> None:
-        if not listed(videos) and not listed(features):
-            raise UsageError("Name the videos with `videos`, or their features with `features`.")
-        self.library = VideoLibrary(
-            listed(videos), listed(features), backbones=listed(backbones), compute=compute, fps=fps
-        )
-        self.has_files = bool(listed(videos))
-        self.store, self.skip_missing = Path(f"{output}.features"), skip_missing
+    def __init__(self, options: Options, inputs: Inputs, output: Path) -> None:
+        self.library, self.has_files = options.library(inputs), bool(inputs.videos)
+        self.store, self.skip_missing = Path(f"{output}.features"), inputs.skip_missing
 
     def read(self, source: AnnotationSource) -> Annotations:
         return read_annotations(source, Durations(self.library))

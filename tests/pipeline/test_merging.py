@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from densecap import Event
 from densecap.formats import VideoResult
-from densecap.pipeline.timeline import tidied
+from densecap.pipeline.merging import tidied
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from([0, 5])), min_size=1, max_size=9))

@@ -1,0 +1,63 @@
+"""A captioner that also gives next-token probabilities: it can be searched, fused and rewarded."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from densecap.captioners.base import BatchCaptioner, Caption
+from densecap.captioners.search import Memory, State, beam_search
+from densecap.captioners.sentences import SentenceRules, sentence_of
+from densecap.captioners.vocabulary import Vocabulary
+from densecap.models.modelfile import ModelFile
+
+SEGMENTS_PER_BATCH = 128
+SEGMENTS_PER_VLM_BATCH = 32
+
+
+class Decoder(BatchCaptioner):
+    vocabulary: Vocabulary
+    max_tokens: int
+    beam_size: int
+
+    @property
+    @abstractmethod
+    def device(self) -> torch.device: ...
+
+    @abstractmethod
+    def start(self, observations: Sequence[Any]) -> tuple[Memory, State]:
+        """Prepare a batch of observations, from any videos, with one beam each."""
+
+    @abstractmethod
+    def step(
+        self, tokens: torch.Tensor, memory: Memory, state: State
+    ) -> tuple[torch.Tensor, State]:
+        """From each beam's last token (END at first) to the log-probabilities of its next.
+
+        `tokens` is segments x beams; the result is segments x beams x vocabulary, in float32.
+        The state passed in is left unchanged.
+        """
+
+    @abstractmethod
+    def to_file(self) -> ModelFile:
+        """What a `Loader` needs to make it again."""
+
+    @property
+    def batch_size(self) -> int:
+        most = SEGMENTS_PER_VLM_BATCH if self.needs_frames else SEGMENTS_PER_BATCH
+        # Memory follows segments times beams, so a wide beam takes fewer segments at a time.
+        return max(1, min(most, most * 5 // self.beam_size))
+
+    @torch.no_grad()
+    def write(self, observations: Sequence[Any]) -> list[Caption]:
+        found = []
+        for first in range(0, len(observations), self.batch_size):
+            memory, state = self.start(observations[first : first + self.batch_size])
+            found += beam_search(self, memory, state, self.beam_size, self._rules)
+        return [(sentence_of(best, self.vocabulary), best.confidence) for best in found]
+
+    @cached_property
+    def _rules(self) -> SentenceRules:
+        return SentenceRules(self.vocabulary, self.device)
