@@ -1,6 +1,6 @@
 """The verbs `caption` and `propose`, and `Pipeline`, which keeps their models loaded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypedDict, Unpack, overload
 
@@ -16,7 +16,7 @@ from densecap.proposals import Proposer, RankingProposer, load_proposer
 from densecap.registry import DEFAULT_PROPOSER
 from densecap.system.files import PathLike, Paths
 
-Several = Iterable[PathLike]
+Several = list[Any] | tuple[PathLike, ...] | set[Any] | Iterator[PathLike]  # but not a str
 
 
 # The overloads' keywords. A lone path may be a folder, which is why its overload adds `Any`.

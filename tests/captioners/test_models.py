@@ -100,5 +100,5 @@ def test_streams_are_aligned_in_time_and_joined(join, rows):
 
 
 def test_streams_of_different_widths_cannot_be_summed():
-    with pytest.raises(UsageError, match="join=concat"):
+    with pytest.raises(UsageError, match="'join': 'concat'"):
         random_captioner(specs=(FeatureSpec("a", 1), FeatureSpec("b", 2)), join="sum")

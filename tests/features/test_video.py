@@ -147,7 +147,7 @@ def test_what_is_absent_is_named(clips, tmp_path):
             lambda: library.video("b").features(FeatureSpec("c3d", 500)),
             r"lacks the stream c3d \(500 wide\)",
         ),
-        (lambda: library.spec("motion"), "--backbone"),
+        (lambda: library.spec("motion"), "`backbones="),
         (lambda: library.spec("sound"), "frame, flow"),
         (lambda: VideoLibrary(stores=tmp_path / "gone"), "no store"),
         (lambda: VideoLibrary(stores=clips), "holds no features"),

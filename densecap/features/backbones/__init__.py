@@ -31,7 +31,7 @@ def _load(request: str, *stamps: str) -> Backbone:
     with torch.random.fork_rng(devices=[]):
         if entry := BACKBONES.find(name):
             if entry.summary:
-                return entry.create(name, Path(weights).expanduser().resolve() if weights else None)
+                return entry.create(name, weights)
             if weights:
                 raise UsageError(f"The plug-in {name} loads its own weights. Leave out ={weights}.")
             with blaming(f"The plug-in {name}", DensecapError):

@@ -21,9 +21,10 @@ CLIPS = {
 }
 
 
-def load_kinetics(name: str, file: Path | None) -> Backbone:
+def load_kinetics(name: str, checkpoint: str) -> Backbone:
     from torchvision import models
 
+    file = Path(checkpoint).expanduser().resolve() if checkpoint else None
     published = models.get_model_weights(name).DEFAULT
     weights = read_checkpoint(file) if file else _download(name, published.url)
     network = models.get_model(name).eval()

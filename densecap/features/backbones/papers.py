@@ -68,9 +68,9 @@ DESIGNS = {
 }
 
 
-def load_paper_backbone(name: str, file: Path | None) -> Backbone:
-    design = DESIGNS[name]
-    if file is None:
+def load_paper_backbone(name: str, checkpoint: str) -> Backbone:
+    design, file = DESIGNS[name], Path(checkpoint).expanduser().resolve()
+    if not checkpoint:
         raise UsageError(
             f"{name} needs its weights. Download {design.public_file} (docs/features.md says "
             f"where) and type `backbones='{name}=FILE'`."

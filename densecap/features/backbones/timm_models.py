@@ -19,7 +19,7 @@ FLOW_GAP_SECONDS = 1 / 3
 FLOW_PIXELS = 128
 
 
-def load_timm(name: str, weights_file: Path | None = None) -> Backbone:
+def load_timm(name: str, weights_file: str = "") -> Backbone:
     import timm  # takes a second
 
     if weights_file:
