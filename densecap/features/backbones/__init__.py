@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from densecap.errors import DensecapError, UsageError
-from densecap.features.backbones import kinetics, papers
+from densecap.features.backbones import kinetics, papers, siglip
 from densecap.features.backbones.base import Backbone
 from densecap.features.backbones.running import encoder
 from densecap.features.backbones.timm_models import load_timm
@@ -29,6 +29,8 @@ def load_backbone(request: str) -> Backbone:
     name, _, weights = request.partition("=")
     # Building a network draws random numbers, which a seeded training run must not notice.
     with torch.random.fork_rng(devices=[]):
+        if name == siglip.SIGLIP:  # its weights may be a hub name
+            return siglip.load_siglip(weights)
         if name in BACKBONES:
             return BACKBONES[name](name, Path(weights).expanduser().resolve() if weights else None)
         if Path(request).is_dir() or (not weights and Path(request).name != request):

@@ -1,0 +1,144 @@
+"""SigLIP (Zhai et al., 2023): rows and texts in one space, where a cosine says how well they match.
+
+Its two networks, the picture tower and the text tower, are loaded apart: most runs need only one.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import tokenizers
+import torch
+from torch import Tensor, nn
+
+from densecap.errors import DensecapError, UsageError
+from densecap.features.backbones.base import Backbone, digest, on_byte_scale
+from densecap.features.spec import FeatureSpec, Preprocessing
+from densecap.models import hub
+from densecap.models.packing import pack_linears
+from densecap.system.devices import Compute, choose_compute
+
+SIGLIP = "siglip"
+STREAM = "meaning"
+DEFAULT_MODEL = "google/siglip-base-patch16-224"
+ROWS_PER_SECOND = 1.0
+TEXTS_IN_BATCH = 16
+
+
+def load_siglip(model: str = "") -> Backbone:
+    """`model` is a hub name or a folder. The rows have length 1."""
+    folder, source = _find(model)
+    with _loading(source):
+        tower = _load_tower("SiglipVisionModel", folder)
+        recipe = json.loads((folder / "preprocessor_config.json").read_bytes())
+        mean, std = on_byte_scale(recipe["image_mean"]), on_byte_scale(recipe["image_std"])
+        streams = {STREAM: Preprocessing(ROWS_PER_SECOND, tower.config.image_size, mean, std)}
+        width = tower.config.hidden_size
+        return Backbone(SIGLIP, _PictureTower(tower), width, _identity(folder), streams, source)
+
+
+class _PictureTower(nn.Module):
+    def __init__(self, tower: Any) -> None:
+        super().__init__()
+        self.tower = tower
+
+    def tune(self, compute: Compute) -> None:
+        """Called on a copy that is already on its device."""
+        pack_linears(self.tower.encoder, compute.int8)
+        if compute.int8:  # the exact GELU has the faster kernel, and differs by less than 8 bits do
+            for layer in self.tower.encoder.layers:
+                layer.mlp.activation_fn = nn.GELU()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return nn.functional.normalize(self.tower(pictures).pooler_output.float())
+
+
+class TextTower:
+    """Embeds texts beside the rows of `spec`. `model` says where its weights are, if they moved."""
+
+    def __init__(self, spec: FeatureSpec, compute: Compute | None = None, model: str = "") -> None:
+        if spec.backbone != SIGLIP:
+            raise UsageError(f"Text cannot be matched with {spec}. Use `backbones='siglip'`.")
+        compute = compute or choose_compute()
+        folder, source = _find(model or (spec.source or "").partition("=")[2])
+        with _loading(source), torch.random.fork_rng(devices=[]):
+            if _identity(folder) != spec.weights:
+                raise DensecapError(
+                    f"The features {spec} were made with other weights than {source} now holds. "
+                    "Name the same weights with `backbones`."
+                )
+            tower = _load_tower("SiglipTextModel", folder)
+            self._tokenizer = _load_tokenizer(folder, tower.config.max_position_embeddings)
+        self._tower = tower.to(compute.device, compute.dtype)
+        self._device, self._width = compute.device, spec.width
+
+    @torch.inference_mode()
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """A row of length 1 for each text. Words past the model's 64 tokens are left out."""
+        rows = np.empty((len(texts), self._width), np.float32)
+        for first in range(0, len(texts), TEXTS_IN_BATCH):
+            batch = slice(first, first + TEXTS_IN_BATCH)
+            encoded = self._tokenizer.encode_batch([text.lower() for text in texts[batch]])
+            ids = torch.tensor([text.ids for text in encoded], device=self._device)
+            pooled = self._tower(ids).pooler_output.float()
+            rows[batch] = nn.functional.normalize(pooled).cpu().numpy()
+        return rows
+
+
+def _find(model: str) -> tuple[Path, str]:
+    """The model's folder, and what to type to get it again."""
+    if model in ("", DEFAULT_MODEL):
+        return hub.fetch(DEFAULT_MODEL), SIGLIP
+    if (folder := Path(model).expanduser().resolve()).is_dir():
+        return folder, f"{SIGLIP}={folder}"
+    return hub.fetch(model), f"{SIGLIP}={model}"
+
+
+@cache
+def _identity(folder: Path) -> str:
+    """A hash of the picture tower. The files are mapped, so nothing else is read."""
+    files = map(safetensors.torch.load_file, folder.glob("*.safetensors"))
+    return digest({key: file[key] for file in files for key in file if key.startswith("vision_")})
+
+
+def _load_tower(kind: str, folder: Path) -> Any:
+    import transformers  # takes seconds
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if (found := json.loads((folder / "config.json").read_bytes()).get("model_type")) != SIGLIP:
+        raise ValueError(f"its type is {found}")
+    tower, report = getattr(transformers, kind).from_pretrained(
+        folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+    )
+    if report["missing_keys"]:
+        raise ValueError(f"it lacks {min(report['missing_keys'])}")
+    return tower.eval().requires_grad_(False)
+
+
+def _load_tokenizer(folder: Path, length: int) -> tokenizers.Tokenizer:
+    """The tower reads its answer at the last place, so every text is padded as in training."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    pad = json.loads((folder / "tokenizer_config.json").read_bytes())["pad_token"]
+    tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id(pad), pad_token=pad)
+    tokenizer.enable_truncation(length)
+    tokenizer.encode_special_tokens = True  # a typed </s> is only text
+    return tokenizer
+
+
+@contextmanager
+def _loading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except DensecapError:
+        raise
+    except Exception as error:  # each of the files' parsers has errors of its own
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise DensecapError(
+            f"Cannot load {source} ({cause}). Name a whole SigLIP model, such as {DEFAULT_MODEL}."
+        ) from error
