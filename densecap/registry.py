@@ -121,6 +121,10 @@ BACKBONES.add(
     {DEFAULT_BACKBONE: "ResNet-50 (the default). Any other timm model works by its hub name"},
 )
 BACKBONES.add(
+    "features.backbones.siglip:load_siglip",
+    {"siglip": "SigLIP, whose features can be matched with text; siglip=NAME takes another"},
+)
+BACKBONES.add(
     "features.backbones.papers:load_paper_backbone",
     {
         "p3d-rgb": "Pseudo-3D ResNet on frames, from a checkpoint file",

@@ -25,6 +25,8 @@ def tuned(network: nn.Module, compute: Compute) -> nn.Module:
             module.weight.data = module.weight.data.contiguous(memory_format=layout)
     if isinstance(folded, fx.GraphModule) and _has_onednn(compute):
         _fuse_activations(folded)
+    if tune := getattr(folded, "tune", None):  # a network may know more ways of its own
+        tune(compute)
     return folded
 
 
