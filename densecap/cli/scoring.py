@@ -1,13 +1,28 @@
 """The command that scores."""
 
 import json
-from typing import Annotated
+from itertools import pairwise
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import densecap
 from densecap.cli import flags
 from densecap.cli.flags import flag, given, numbers
+
+
+class ScoreCommand(TyperCommand):
+    """Lets `--meaning` go without a value, which typer's options cannot."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        from densecap.scoring.options import MEANING_MODEL
+
+        spelt = [
+            f"{word}={MEANING_MODEL}" if word == "--meaning" and after.startswith("-") else word
+            for word, after in pairwise([*args, "-"])
+        ]
+        return super().parse_args(ctx, spelt)
 
 
 def score(
@@ -42,6 +57,13 @@ def score(
     ] = False,
     per_video: Annotated[bool, flag("--per-video", None, "Also give each video's scores.")] = False,
     intervals: Annotated[bool, flag("--intervals", None, "Add 95% bootstrap intervals.")] = False,
+    controls: Annotated[
+        bool, flag("--controls", None, "Also score shuffled and blind predictions, to compare.")
+    ] = False,
+    meaning: Annotated[
+        str | None,
+        flag("--meaning", "[MODEL]", "Add the cosine of sentence embeddings. Put it after files."),
+    ] = None,
     baseline: Annotated[
         str | None, flag("--baseline", "FILE", "Test the difference from other predictions.")
     ] = None,

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import chain, compress
 
-from densecap.errors import InputError
-from densecap.scoring.choice import WHOLE_VIDEOS, WITHOUT_SENTENCES
-from densecap.scoring.lineup import Lineup, some
+from densecap.errors import InputError, UsageError
+from densecap.scoring.lineup import Lineup, quoted, sentences_of
 from densecap.scoring.options import Options
-from densecap.scoring.protocols.whole_videos import sentences_of
+from densecap.scoring.protocols import DETECTION, WHOLE_VIDEOS, WITHOUT_SENTENCES, activitynet
 from densecap.system.console import log
 
+FEW_VIDEOS = 20  # below this, bootstrap intervals come out clearly too narrow
 _ASCII_LETTER = re.compile("[A-Za-z]")
 
 
@@ -20,14 +20,39 @@ def settle_videos(lineup: Lineup, protocols: Sequence[str], options: Options) ->
     if lineup.unknown:
         log.warning(
             "%s has %d video(s) that no reference has, which are not scored: %s.",
-            *(lineup.source, len(lineup.unknown), some(lineup.unknown)),
+            *(lineup.source, len(lineup.unknown), quoted(lineup.unknown)),
         )
     if lineup.missing and not (options.only_present or options.missing_as_zero):
         _report_missing(lineup, protocols)
     _report_backward_events(lineup)
+    if protocols[0] in (DETECTION, *activitynet.FILLERS):
+        _report_cut_events(lineup, protocols, options)
     if protocols[0] not in (*WITHOUT_SENTENCES, "clips"):
         _report_other_scripts(lineup)
     return lineup
+
+
+def only_present(lineups: Sequence[Lineup]) -> list[Lineup]:
+    wanted = [all(flags) for flags in zip(*(lineup.present for lineup in lineups), strict=True)]
+    if not any(wanted):
+        raise InputError("The two sets of predictions share no video. Check the paths.")
+    return [lineup.keep(wanted) for lineup in lineups]
+
+
+def check_resampling(lineup: Lineup, protocols: Sequence[str], options: Options) -> None:
+    count = sum(lineup.present)
+    if options.controls and count < 2:
+        raise UsageError(
+            "Controls need two or more videos, since they are made from the other videos, and "
+            "there is one to score. Score several together, or leave out `controls`."
+        )
+    if options.engine == "reference" and protocols[0] in WHOLE_VIDEOS:
+        raise UsageError(
+            f"Intervals and tests for '{protocols[0]}' need statistics that the reference engine "
+            "does not give. Leave out `engine='reference'`."
+        )
+    if count < FEW_VIDEOS:
+        log.warning("Intervals resample videos, so with only %d they are too narrow.", count)
 
 
 def treatment_of_missing(protocols: Sequence[str], options: Options) -> str:
@@ -51,14 +76,14 @@ def _with_labels(lineup: Lineup, needs_sentences: bool) -> Lineup:
         )
     if bare := [id for id, has_labels in zip(lineup.ids, labelled, strict=True) if not has_labels]:
         fate = "are left out" if needs_sentences else "score 0"
-        log.warning("The references have no labels for %s, which %s.", some(bare), fate)
+        log.warning("The references have no labels for %s, which %s.", quoted(bare), fate)
     return lineup.keep(labelled) if bare and needs_sentences else lineup
 
 
 def _report_missing(lineup: Lineup, protocols: Sequence[str]) -> None:
     fault = (
         f"{lineup.source} lacks {len(lineup.missing):,} of the references' "
-        f"{len(lineup.ids):,} videos: {some(lineup.missing)}."
+        f"{len(lineup.ids):,} videos: {quoted(lineup.missing)}."
     )
     remedy = f"{_split_to_suggest(lineup)}`only_present` to leave them out"
     if "clips" in protocols:
@@ -90,8 +115,20 @@ def _report_backward_events(lineup: Lineup) -> None:
         if ids:
             log.warning(
                 "The %s have events that end before they start, and so overlap nothing, in %s.",
-                *(side, some(ids)),
+                *(side, quoted(ids)),
             )
+
+
+def _report_cut_events(lineup: Lineup, protocols: Sequence[str], options: Options) -> None:
+    limit = options.max_proposals_per_video or activitynet.MAX_PROPOSALS
+    videos = zip(lineup.ids, lineup.predictions, strict=True)
+    if cut := [id for id, video in videos if video and len(video.events) > limit]:
+        but = ""
+        if "soda" in protocols:
+            but = ", except by SODA_c, which has no limit and takes all"
+        elif "proposals" in protocols:
+            but = ", except by AUC and AR, which take the best ranked of all"
+        log.warning("Only the first %s events of %s are scored%s.", f"{limit:,}", quoted(cut), but)
 
 
 def _report_other_scripts(lineup: Lineup) -> None:
@@ -107,5 +144,5 @@ def _report_other_scripts(lineup: Lineup) -> None:
         log.warning(
             "This protocol reads only ASCII, and finds no word in some references of %s. "
             "The caption metrics are made for English.",
-            some(ids),
+            quoted(ids),
         )

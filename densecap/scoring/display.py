@@ -26,6 +26,7 @@ def _report(report: Report) -> Iterator[str]:
         by_tiou = report.per_tiou.get(name, ())[: len(tious)]
         rows.append([name, _percent(value), *ends, *map(_percent, by_tiou)])
     yield _table(rows)
+    yield from _controls(report, "Score")
     yield f"Videos: {_coverage(report)}\nSignature: {report.signature}"
 
 
@@ -37,11 +38,34 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     for name, found in comparison.differences.items():
         sides = (_with_interval(report, name) for report in (ours, theirs))
         test = _range(found.low, found.high), f"{found.p_value:.4f}"
-        rows.append([name, *sides, f"{100 * found.value:+z.2f}", *test])
+        rows.append([name, *sides, _signed(found.value), *test])
     yield _table(rows)
+    yield from _controls(ours, "Predictions")
+    yield from _controls(theirs, "Baseline")
     yield (
         f"Videos of the predictions: {_coverage(ours)}\n"
         f"Videos of the baseline: {_coverage(theirs)}\nSignature: {ours.signature}"
+    )
+
+
+def _controls(report: Report, title: str) -> Iterator[str]:
+    if not (report.controls and report.leads):
+        return
+    rows, verdicts = [["Metric", title]], ["Verdict"]
+    for kind in report.controls:
+        rows[0] += [kind.capitalize(), "Lead (95% interval)"]
+    for name, value in report.scores.items():
+        rows.append([name, _percent(value)])
+        for kind, scores in report.controls.items():
+            lead = report.leads[kind][name]
+            ends = _range(lead.low, lead.high)
+            rows[-1] += [_percent(scores[name]), f"{_signed(lead.value)} ({ends})"]
+        level = [kind for kind, leads in report.leads.items() if not leads[name].above]
+        verdicts.append(f"not above {' or '.join(level)}" if level else "above both")
+    yield "\n".join(map("  ".join, zip(_table(rows).splitlines(), verdicts, strict=True)))
+    yield (
+        "Shuffled: each video gets another video's predictions.\n"
+        "Blind: for each metric, the best of some systems that know only a video's duration."
     )
 
 
@@ -66,6 +90,10 @@ def _coverage(report: Report) -> str:
 
 def _percent(value: float) -> str:
     return f"{100 * value:z.2f}"
+
+
+def _signed(value: float) -> str:
+    return f"{100 * value:+z.2f}"
 
 
 def _range(low: float, high: float) -> str:

@@ -24,7 +24,7 @@ def numbered(texts: Iterable[str]) -> tuple[list[str], Ints]:
 class Items:
     """Item k is `hypotheses[k]` with `references[bounds[k]:bounds[k + 1]]`, at least one."""
 
-    sentences: Sequence[str]  # tokenised; hypotheses and references are places in this list
+    sentences: Sequence[str]  # hypotheses and references are places in this list
     hypotheses: Ints
     references: Ints
     bounds: Ints

@@ -1,12 +1,21 @@
-"""Predictions and references side by side, video by video."""
+"""Reading the references, and setting predictions beside them video by video."""
 
+import hashlib
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from pathlib import Path
+from typing import Any
 
-from densecap.errors import InputError
-from densecap.formats import Annotations, IdIndex, VideoLabels
-from densecap.system.console import log, printable
+import numpy as np
+
+from densecap.errors import InputError, UsageError
+from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoLabels, read_annotations
+from densecap.system.console import log, printable, some_of
+
+_ROW_FIELDS = {"image_id", "video_id", "videoID", "video", "vname", "file", "start"}
+_PLACEHOLDERS = {"none", "null", "nan", "n/a", "placeholder", "dummy", "todo", "tbd"}
 
 Column = Sequence[VideoLabels | None]  # for each video its labels, or None if the file lacks it
 Videos = dict[str, VideoLabels]
@@ -28,6 +37,10 @@ class Lineup:
     def missing(self) -> list[str]:
         return [id for id, video in zip(self.ids, self.predictions, strict=True) if video is None]
 
+    def references_of(self, place: int) -> list[VideoLabels]:
+        """One video's labels, from each file that has it."""
+        return [video for column in self.references if (video := column[place])]
+
     def keep(self, wanted: Sequence[bool]) -> "Lineup":
         return replace(
             self,
@@ -35,6 +48,29 @@ class Lineup:
             predictions=list(compress(self.predictions, wanted)),
             references=[list(compress(column, wanted)) for column in self.references],
         )
+
+
+@dataclass(frozen=True)
+class References:
+    files: Sequence[Annotations]
+    signature: str
+
+    @property
+    def durations(self) -> dict[str, float]:
+        videos = (item for file in self.files for item in file.videos.items())
+        return {id: video.duration for id, video in videos if video.duration}
+
+
+def read_references(given: AnnotationSource, split: str | None) -> References:
+    sources = list(given) if isinstance(given, list | tuple) and _are_files(given) else [given]
+    if not sources:
+        raise UsageError("There are no references. Give at least one file of them.")
+    files = [read_annotations(source).select(split) for source in sources]
+    for file in files:
+        _refuse_placeholders(file)
+    names = (Path(s).name if isinstance(s, str | os.PathLike) else "data" for s in sources)
+    marks = (f"{printable(name)}@{_digest(file)}" for name, file in zip(names, files, strict=True))
+    return References(files, "+".join(marks))
 
 
 def line_up(predictions: Annotations, references: Sequence[Annotations]) -> Lineup:
@@ -48,18 +84,54 @@ def line_up(predictions: Annotations, references: Sequence[Annotations]) -> Line
     column = [predicted.pop(id, None) for id in ids]
     if not any(column):
         raise InputError(
-            f"No video of {predictions.source} ({some(predicted)}) is in the references "
-            f"({some(ids)}). Check that the files, and the split, belong together."
+            f"No video of {predictions.source} ({quoted(predicted)}) is in the references "
+            f"({quoted(ids)}). Check that the files, and the split, belong together."
         )
     columns = [[file.get(id) for id in ids] for file in files]
     return Lineup(ids, column, columns, predicted, predictions.source)
 
 
-def some(ids: Iterable[str]) -> str:
+def quoted(ids: Iterable[str]) -> str:
     """A few ids, for a message."""
-    names = list(ids)
-    shown = ", ".join(f"'{printable(name[:80])}'" for name in names[:2])
-    return f"{shown} and {len(names) - 2:,} more" if len(names) > 2 else shown
+    return some_of([f"'{printable(id[:80])}'" for id in ids])
+
+
+def sentences_of(video: VideoLabels) -> Sequence[str]:
+    return video.descriptions or [event.sentence for event in video.events if event.sentence]
+
+
+def _are_files(items: Sequence[Any]) -> bool:
+    """Whether a list holds several sets of references, rather than the rows of one."""
+    if not items or not isinstance(items[0], Mapping):
+        return not items or isinstance(items[0], str | os.PathLike | Annotations | list | tuple)
+    first = items[0]
+    names_a_video = any(np.isscalar(first[name]) for name in first.keys() & _ROW_FIELDS)
+    return not (names_a_video or first.keys() & {"timestamp", "segment"})
+
+
+def _refuse_placeholders(file: Annotations) -> None:
+    for video in file.videos.values():
+        timed = (event.sentence for event in video.events if event.sentence or event.end > 0)
+        if any(text.strip(" .").lower() not in _PLACEHOLDERS for text in timed):
+            return
+        if any(text.strip(" .").lower() not in {"", *_PLACEHOLDERS} for text in video.descriptions):
+            return
+    raise InputError(
+        f"{file.source} has no labels, or only placeholders, as a test set's file often has. "
+        "Score against a labelled split, such as validation."
+    )
+
+
+def _digest(file: Annotations) -> str:
+    """Of the labels alone, so that neither a file's layout nor its order of videos matters."""
+    texts, times = [], []
+    for id, video in sorted(file.videos.items()):
+        texts += [id, *video.descriptions]
+        for event in video.events:
+            texts.append(event.sentence)
+            times += [event.start, event.end]
+    text = "\0".join(map(str.strip, texts)).encode(errors="replace")
+    return hashlib.sha256(text + np.array(times, "<f8").tobytes()).hexdigest()[:8]
 
 
 def _name_anonymous(
@@ -106,8 +178,8 @@ def _respelt(file: Annotations, ids: Iterable[str]) -> Videos:
         found = index.find(id) or id
         if found in changed:
             raise InputError(
-                f"{file.source} has both {some([changed[found], id])}, and either could be the "
-                f"references' {some([found])}. Remove one."
+                f"{file.source} has both {quoted([changed[found], id])}, and either could be the "
+                f"references' {quoted([found])}. Remove one."
             )
         if found != id and found not in file.videos:
             changed[found], id = id, found
@@ -116,6 +188,6 @@ def _respelt(file: Annotations, ids: Iterable[str]) -> Videos:
         found, id = next(iter(changed.items()))
         log.warning(
             "%s spells %d id(s) differently from the references: %s is read as %s.",
-            *(file.source, len(changed), some([id]), some([found])),
+            *(file.source, len(changed), quoted([id]), quoted([found])),
         )
     return videos

@@ -1,14 +1,17 @@
-"""The choices that change a score."""
+"""What a caller asks of the scorer."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any, Self
 
 from densecap.errors import UsageError, unknown
 
 PROTOCOLS = ("2018", "2021", "soda", "paragraph", "clips", "proposals")
 SODA_REFERENCES = ("mean", "merge", "best")
 ENGINES = ("native", "reference")
+MEANING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,19 @@ class Options:
     engine: str
     only_present: bool
     missing_as_zero: bool
+    per_video: bool
+    intervals: bool
+    controls: bool
+    meaning: str | None  # the model
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the arguments of `score` or `compare`."""
+        given = {field.name: arguments[field.name] for field in fields(cls)}
+        given["protocol"] = None if given["protocol"] is None else str(given["protocol"])
+        given["tious"] = _as_thresholds(given["tious"])
+        given["meaning"] = _as_model(given["meaning"])
+        return cls(**given)
 
     def __post_init__(self) -> None:
         for kind, name, known in (
@@ -39,9 +55,22 @@ class Options:
             )
         if self.only_present and self.missing_as_zero:
             raise UsageError("`only_present` and `missing_as_zero` contradict. Give one of them.")
+        if self.controls and self.engine == "reference":
+            raise UsageError(
+                "`controls` scores over a hundred systems, which is too much for the reference "
+                "engine. Leave out `engine='reference'`: the native one gives the same scores."
+            )
 
 
-def as_thresholds(tious: Iterable[float] | float | None) -> tuple[float, ...] | None:
+def _as_model(meaning: object) -> str | None:
+    if meaning is None or isinstance(meaning, bool):
+        return MEANING_MODEL if meaning else None
+    if not meaning or not isinstance(meaning, str | os.PathLike):
+        raise UsageError(f"`meaning` is {meaning!r}. Give a model's hub name or folder.")
+    return str(meaning)
+
+
+def _as_thresholds(tious: Iterable[float] | float | None) -> tuple[float, ...] | None:
     if tious is None:
         return None
     given = tuple(tious) if isinstance(tious, Iterable) else (tious,)

@@ -15,6 +15,24 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """One score of the predictions less that of a control."""
+
+    value: float
+    low: float  # the ends of its paired 95% interval
+    high: float
+    above: bool  # the whole interval is above zero
+
+
+@dataclass(frozen=True)
+class BlindSystem:
+    """It gives every video the same events, in proportion to its duration."""
+
+    layout: str  # such as "3 equal parts"
+    sentence: str
+
+
+@dataclass(frozen=True)
 class Report:
     signature: str  # all that two scores must share to be comparable
     scores: Mapping[str, float]
@@ -23,6 +41,10 @@ class Report:
     videos: Coverage
     intervals: Mapping[str, tuple[float, float]] | None = None  # 95%
     per_video: Mapping[str, Mapping[str, float]] | None = field(default=None, repr=False)
+    controls: Mapping[str, Mapping[str, float]] | None = None  # "shuffled" and "blind": scores
+    leads: Mapping[str, Mapping[str, Lead]] | None = field(default=None, repr=False)  # likewise
+    # For each metric, the systems that the two halves of the videos chose.
+    blind_systems: Mapping[str, tuple[BlindSystem, ...]] | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as `densecap score --json` prints it."""
@@ -36,6 +58,15 @@ class Report:
             data["intervals"] = {name: list(ends) for name, ends in self.intervals.items()}
         if self.per_video is not None:
             data["per_video"] = {id: dict(scores) for id, scores in self.per_video.items()}
+        if self.controls and self.leads and self.blind_systems:
+            data["controls"] = {kind: dict(scores) for kind, scores in self.controls.items()}
+            data["leads"] = {
+                kind: {name: asdict(lead) for name, lead in leads.items()}
+                for kind, leads in self.leads.items()
+            }
+            data["blind_systems"] = {
+                name: list(map(asdict, systems)) for name, systems in self.blind_systems.items()
+            }
         return data
 
 

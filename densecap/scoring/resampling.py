@@ -1,11 +1,12 @@
 """How far a score depends on which videos happened to be in the test set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from densecap.scoring.ragged import Floats
-from densecap.scoring.report import Difference
+from densecap.scoring.report import Difference, Lead
 from densecap.scoring.tally import Scores, Tally
 
 ROUNDS = 2000
@@ -13,8 +14,30 @@ SEED = 0
 _ROUNDS_AT_ONCE = 50
 _PERCENTILES = (2.5, 97.5)
 _ROUNDING = 1e-12
+_LEAST_LEAD = 5e-5  # anything less is printed as 0.00
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
+
+
+class Estimate(NamedTuple):
+    """A score, and its bootstrap samples. Those of any two draw the same videos, so they pair."""
+
+    value: float
+    samples: Floats
+
+    @classmethod
+    def mean(cls, parts: Sequence["Estimate"]) -> "Estimate":
+        values, samples = zip(*parts, strict=True)
+        return cls(float(np.mean(values)), np.mean(samples, axis=0))
+
+    def lead_over(self, control: "Estimate") -> Lead:
+        low, high = _interval(self.samples - control.samples)
+        return Lead(self.value - control.value, low, high, above=low >= _LEAST_LEAD)
+
+
+def estimates(tally: Tally) -> dict[str, Estimate]:
+    samples = _bootstrap(tally)
+    return {name: Estimate(value, samples[name]) for name, value in tally.result().items()}
 
 
 def bootstrap_intervals(tally: Tally) -> dict[str, tuple[float, float]]:

@@ -24,6 +24,7 @@ class Tally:
     tious: tuple[float, ...] = ()
     per_tiou: Callable[[Floats], Scores] = lambda totals: {}  # with a column for each threshold
     overall: Mapping[str, float] | None = None  # the result, where no sum of rows gives it
+    warnings: Sequence[str] = ()  # left to the caller, so that controls are scored in silence
 
     @property
     def total(self) -> Floats:

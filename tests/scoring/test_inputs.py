@@ -158,7 +158,7 @@ def test_a_wrong_call_says_what_to_give(predictions, options, message):
         (CAT[:1], CAT, {}, "CIDEr is 0 because"),
         ([Event(4, 0, "a cat"), *CAT], CAT, {}, "end before they start"),
         (CAT, [Event(0, 4, "猫が寝る")], {}, "reads only ASCII"),
-        (CAT, CAT, {"protocol": "soda", "tious": [0.5]}, "--tious has no effect"),
+        (CAT, CAT, {"protocol": "soda", "tious": [0.5]}, "`tious` has no effect"),
         ([Segment(0, 4)], CAT, {"protocol": "2018"}, "Only the times are scored"),
     ],
 )

@@ -9,20 +9,21 @@ import numpy as np
 from densecap.events import Event
 from densecap.scoring.engines import Engine
 from densecap.scoring.items import CAPTION_METRICS, Items
-from densecap.scoring.lineup import Lineup, some
+from densecap.scoring.lineup import Lineup
+from densecap.scoring.metrics.meaning import MEANING, Meaning
 from densecap.scoring.options import Options
 from densecap.scoring.protocols.timed_events import (
     Overlaps,
     Timeline,
+    as_written,
     batches,
     events_of,
     overlaps,
     padded_union,
     tokenized,
 )
-from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ratio
+from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ratio, sums
 from densecap.scoring.tally import Scores, Tally, harmonic_mean, named
-from densecap.system.console import log
 
 TIOUS = (0.3, 0.5, 0.7, 0.9)
 MAX_PROPOSALS = 1000
@@ -33,12 +34,15 @@ _PAIRS_AT_ONCE = 1 << 19
 Videos = Sequence[Sequence[Event]]
 
 
-def tally(lineup: Lineup, options: Options, engine: Engine | None) -> Tally:
+def tally(
+    lineup: Lineup, options: Options, engine: Engine | None, meaning: Meaning | None
+) -> Tally:
     """Without an engine, only recall and precision."""
     tious = options.tious or TIOUS
     limit = options.max_proposals_per_video or MAX_PROPOSALS
     filler = FILLERS[options.protocol or "2018"]
-    predicted, files = _first_events(lineup, limit), list(map(events_of, lineup.references))
+    predicted = [events[:limit] for events in events_of(lineup.predictions)]
+    files = list(map(events_of, lineup.references))
     pooled = [tuple(chain(*events)) for events in zip(*files, strict=True)]
     sizes = np.array([[len(events) for events in file] for file in files]).T  # videos x files
     parts = []
@@ -46,29 +50,26 @@ def tally(lineup: Lineup, options: Options, engine: Engine | None) -> Tally:
         sides = Timeline.of(predicted[batch]), Timeline.of(pooled[batch])
         pairs = overlaps(*sides, padded_union, min(tious))
         found = [_captions(*sides, pairs, tious, filler, engine)] if engine else []
+        found += [_meaning(*sides, pairs, tious, meaning)] if meaning else []
         parts.append(np.hstack([*found, _detection(sides[0], sizes[batch], pairs, tious)]))
     values = np.concatenate(parts)  # videos x metrics x thresholds
-    if engine:
-        _explain_zero_cider(named(CAPTION_METRICS, values), predicted)
+    warnings = _explain_zero_cider(named(CAPTION_METRICS, values), predicted) if engine else []
     rows = np.column_stack([values.reshape(len(values), -1), np.ones(len(values))])
-    per_tiou = partial(_per_tiou, (*(CAPTION_METRICS if engine else ()), "Recall", "Precision"))
+    of_sentences = (*(CAPTION_METRICS if engine else ()), *([MEANING] if meaning else ()))
+    per_tiou = partial(_per_tiou, (*of_sentences, "Recall", "Precision"))
     settings = {"tious": tious, "max-proposals": limit}
-    return Tally(rows, lambda totals: _means(per_tiou(totals)), settings, tious, per_tiou)
+    return Tally(
+        rows, lambda totals: _means(per_tiou(totals)), settings, tious, per_tiou, warnings=warnings
+    )
 
 
-def _first_events(lineup: Lineup, limit: int) -> Videos:
-    videos = events_of(lineup.predictions)
-    if cut := [id for id, events in zip(lineup.ids, videos, strict=True) if len(events) > limit]:
-        log.warning("Only the first %d events of %s are scored.", limit, some(cut))
-    return [events[:limit] for events in videos]
-
-
-def _explain_zero_cider(scores: Scores, predicted: Videos) -> None:
-    if not scores["CIDEr"].any() and (scores["ROUGE_L"].any() or max(map(len, predicted)) == 1):
-        log.warning(
-            "CIDEr is 0 because it weighs a word by how few of a video's matched references have "
-            "it, so one sentence alone has no weight. For whole clips, use `protocol='clips'`."
-        )
+def _explain_zero_cider(scores: Scores, predicted: Videos) -> list[str]:
+    if scores["CIDEr"].any() or not (scores["ROUGE_L"].any() or max(map(len, predicted)) == 1):
+        return []
+    return [
+        "CIDEr is 0 because it weighs a word by how few of a video's matched references have "
+        "it, so one sentence alone has no weight. For whole clips, use `protocol='clips'`."
+    ]
 
 
 def _captions(
@@ -95,6 +96,28 @@ def _captions(
     items = Items.of_pairs(sentences, hypotheses[order], references[order])
     corpora = bounds_of(np.bincount(corpus, minlength=count * len(tious)))
     return engine.score_corpora(items, corpora).reshape(count, len(tious), -1).transpose(0, 2, 1)
+
+
+def _meaning(
+    predicted: Timeline,
+    referenced: Timeline,
+    pairs: Overlaps,
+    tious: Sequence[float],
+    meaning: Meaning,
+) -> Floats:
+    """Each video's mean over its pairs. A prediction that overlaps nothing is a pair worth 0."""
+    cosines = meaning(as_written(predicted, pairs.first, referenced, pairs.second))
+    found = np.empty((len(predicted.counts), 1, len(tious)))
+    for column, tiou in enumerate(tious):
+        kept = pairs.tious >= tiou
+        totals, counts = (
+            np.bincount(pairs.first[kept], weights, len(predicted.events))
+            for weights in (cosines[kept], None)
+        )
+        found[:, 0, column] = ratio(
+            sums(totals, predicted.bounds), sums(counts.clip(1), predicted.bounds)
+        )
+    return found
 
 
 def _detection(predicted: Timeline, sizes: Ints, pairs: Overlaps, tious: Sequence[float]) -> Floats:

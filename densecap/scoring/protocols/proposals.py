@@ -10,7 +10,6 @@ from densecap.scoring.options import Options
 from densecap.scoring.protocols.timed_events import Timeline, events_of, overlaps
 from densecap.scoring.ragged import Floats, Ints, owners, sums
 from densecap.scoring.tally import Scores, Tally, mean_over_files, named
-from densecap.system.console import log
 
 TIOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 BUDGET = 100  # proposals per video, on average
@@ -28,9 +27,14 @@ def tally(lineup: Lineup, options: Options) -> Tally:
     # Each score is a weighted sum of the curve's points. The area is that of trapezoids.
     area = np.r_[0.5, np.ones(STEPS - 2), 0.5] / STEPS
     weights = np.column_stack([area, np.eye(STEPS)[:, [STEPS * n // budget - 1 for n in counts]]])
-    rows = []
+    rows, warnings = [], []
     for column in lineup.references:
-        used = _used(ranked.counts, column, budget, None if options.only_present else in_file)
+        used, wasted = _used(ranked.counts, column, budget, 0 if options.only_present else in_file)
+        if wasted:
+            warnings.append(
+                f"{wasted} proposals are for videos that a reference file lacks, and the protocol "
+                "counts them against the budget. `only_present` leaves them out."
+            )
         truth = Timeline.of(events_of(column))
         rows.append(np.column_stack([_hits(truth, ranked, used, tious, weights), truth.counts]))
     names = ["AUC", *(f"AR@{count}" for count in counts)]
@@ -44,23 +48,21 @@ def tally(lineup: Lineup, options: Options) -> Tally:
         return {name: values.mean(axis=1) for name, values in per_tiou(totals).items()}
 
     settings = {"recall-tious": tious, "average-proposals": budget}
-    return Tally(np.hstack(rows), scores, settings, tious, per_tiou)
+    return Tally(np.hstack(rows), scores, settings, tious, per_tiou, warnings=warnings)
 
 
-def _used(counts: Ints, column: Column, budget: int, in_file: int | None) -> Ints:
-    """How many proposals each video may use at each step, rounded as the evaluator rounds."""
+def _used(counts: Ints, column: Column, budget: int, in_file: int) -> tuple[Ints, int]:
+    """How many proposals each video may use at each step, rounded as the evaluator rounds.
+
+    Also how many proposals for other videos use up the budget.
+    """
     referenced = np.array([video is not None for video in column])
     counts, allowed = counts * referenced, budget * float(referenced.sum())
     in_file = in_file or int(counts.sum())
-    if in_file > max(allowed, counts.sum()):
-        log.warning(
-            "%d proposals are for videos that a reference file lacks, and the protocol counts "
-            "them against the budget. `only_present` leaves them out.",
-            in_file - counts.sum(),
-        )
+    wasted = in_file - int(counts.sum()) if in_file > allowed else 0
     kept = np.minimum(np.floor(counts * (allowed / max(in_file, 1))), counts)[:, None]
     shares = np.arange(1, STEPS + 1) / STEPS * (allowed / max(kept.sum(), 1))
-    return np.minimum(np.floor(kept * shares), kept).astype(np.int64)
+    return np.minimum(np.floor(kept * shares), kept).astype(np.int64), wasted
 
 
 def _hits(

@@ -9,7 +9,7 @@ import numpy as np
 
 from densecap.events import Event
 from densecap.scoring.engines import Engine
-from densecap.scoring.items import numbered
+from densecap.scoring.items import Items, numbered
 from densecap.scoring.lineup import Column
 from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ranges, ratio
 from densecap.scoring.tokenizer import blank_non_ascii
@@ -84,6 +84,12 @@ def batches(costs: Ints, limit: int) -> Iterator[slice]:
 
 def events_of(column: Column) -> list[tuple[Event, ...]]:
     return [video.events if video else () for video in column]
+
+
+def as_written(first: Timeline, ours: Ints, second: Timeline, theirs: Ints) -> Items:
+    """The untokenised sentences of pairs of events, one from each timeline."""
+    sentences, numbers = numbered([*first.sentences, *second.sentences])
+    return Items.of_pairs(sentences, numbers[ours], numbers[len(first.events) + theirs])
 
 
 def tokenized(engine: Engine, *groups: Sequence[str]) -> tuple[list[str], list[Ints]]:

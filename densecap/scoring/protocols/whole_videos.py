@@ -4,49 +4,51 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from densecap.errors import InputError
 from densecap.formats import VideoLabels
 from densecap.scoring.engines import Engine
 from densecap.scoring.items import Items
-from densecap.scoring.lineup import Lineup, some
-from densecap.scoring.tally import Tally
-from densecap.system.console import log
+from densecap.scoring.lineup import Lineup, quoted, sentences_of
+from densecap.scoring.metrics.meaning import MEANING, Meaning
+from densecap.scoring.ragged import Floats, ratio
+from densecap.scoring.tally import Scores, Tally
 
 _LETTERS = re.compile("[A-Za-z]+")
 
 
-def tally_clips(lineup: Lineup, engine: Engine) -> Tally:
+def tally_clips(lineup: Lineup, engine: Engine, meaning: Meaning | None) -> Tally:
     videos = dict(zip(lineup.ids, lineup.predictions, strict=True))
     if twice := [id for id, video in videos.items() if video and len(video.descriptions) > 1]:
         raise InputError(
-            f"{lineup.source} has several captions for {some(twice)}. Keep one for each clip, "
+            f"{lineup.source} has several captions for {quoted(twice)}. Keep one for each clip, "
             "and give the predictions before the references."
         )
+    warnings = []
     if split := [id for id, video in videos.items() if video and len(video.events) > 1]:
-        log.warning(
-            "Of the several events of %s, the longest stands for the clip. To caption whole "
-            "clips, caption with the references as `segments`.",
-            some(split),
+        warnings.append(
+            f"Of the several events of {quoted(split)}, the longest stands for the clip. "
+            "To caption whole clips, caption with the references as `segments`."
         )
     references = [
         [text for video in files if video for text in sentences_of(video)]
         for files in zip(*lineup.references, strict=True)
     ]
     items = Items.of_texts([_caption(video) for video in videos.values()], references)
-    return _tally(replace(items, sentences=engine.tokenize(items.sentences)), engine)
+    tally = _tally(items, engine.tokenize(items.sentences), engine, meaning)
+    return replace(tally, warnings=[*warnings, *tally.warnings])
 
 
-def tally_paragraphs(lineup: Lineup, engine: Engine) -> Tally:
-    hypotheses = [_words(sentences_of(video)) if video else "" for video in lineup.predictions]
+def tally_paragraphs(lineup: Lineup, engine: Engine, meaning: Meaning | None) -> Tally:
+    hypotheses = [" ".join(sentences_of(video)) if video else "" for video in lineup.predictions]
     references = [
         [text for video in files if video for text in _paragraphs(video)]
         for files in zip(*lineup.references, strict=True)
     ]
-    return _tally(Items.of_texts(hypotheses, references), engine)
-
-
-def sentences_of(video: VideoLabels) -> Sequence[str]:
-    return video.descriptions or [event.sentence for event in video.events if event.sentence]
+    items = Items.of_texts(hypotheses, references)
+    words = [" ".join(_LETTERS.findall(text)).lower() for text in items.sentences]
+    return _tally(items, words, engine, meaning)
 
 
 def _caption(video: VideoLabels | None) -> str:
@@ -57,20 +59,28 @@ def _caption(video: VideoLabels | None) -> str:
     return ""
 
 
-def _paragraphs(video: VideoLabels) -> list[str]:
+def _paragraphs(video: VideoLabels) -> Sequence[str]:
     if video.descriptions:
-        return [_words([text]) for text in video.descriptions]
-    return [_words(sentences)] if (sentences := sentences_of(video)) else []
+        return video.descriptions
+    return [" ".join(sentences)] if (sentences := sentences_of(video)) else []
 
 
-def _words(sentences: Sequence[str]) -> str:
-    return " ".join(_LETTERS.findall(" ".join(sentences))).lower()
-
-
-def _tally(items: Items, engine: Engine) -> Tally:
+def _tally(items: Items, tokens: Sequence[str], engine: Engine, meaning: Meaning | None) -> Tally:
+    """`tokens` are the items' sentences as the protocol reads them."""
+    tally = engine.tally_corpus(replace(items, sentences=tokens))
     if len(items) == 1:
-        log.warning(
+        warning = (
             "CIDEr is 0 because there is one video: it weighs words by how rare they are among "
             "the videos. Score several together."
         )
-    return engine.tally_corpus(items)
+        tally = replace(tally, warnings=[warning])
+    return _with_meaning(tally, meaning(items)) if meaning else tally
+
+
+def _with_meaning(tally: Tally, cosines: Floats) -> Tally:
+    def scores(totals: Floats) -> Scores:
+        return tally.scores(totals[:, :-2]) | {MEANING: ratio(totals[:, -2], totals[:, -1])}
+
+    rows = np.column_stack([tally.rows, cosines, np.ones(len(cosines))])
+    overall = tally.overall and {**tally.overall, MEANING: float(cosines.mean())}
+    return replace(tally, rows=rows, scores=scores, overall=overall)
