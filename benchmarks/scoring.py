@@ -1,4 +1,4 @@
-"""Time and memory of `densecap score`, as whole processes: both engines, a first run, and scale."""
+"""Time and memory of `densecap score`, as whole processes: engines, controls, first run, scale."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.common import need, parser, print_table
 
-PARTS = ("native", "first", "reference", "long", "scale")
+PARTS = ("native", "controls", "first", "reference", "long", "scale")
 ROUNDS = 3
 COPIES = 10
 LONG_CAPTION_WORDS = 5000
@@ -87,6 +87,8 @@ def measure(parts: Sequence[str], files: Sequence[Path], folder: Path) -> Iterat
     if "native" in parts:
         yield "native", best(files, *flags)
         yield "native, with SODA_c", best(files)
+    if "controls" in parts:
+        yield "native, with SODA_c and controls", run(files, "--controls")
     if "first" in parts:
         caches = {name: str(folder / name) for name in ("DENSECAP_CACHE", "NUMBA_CACHE_DIR")}
         yield "native, first run", run(files, *flags, **caches)

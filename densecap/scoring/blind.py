@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, pairwise
@@ -49,8 +49,10 @@ class System:
         return BlindSystem(self.layout.name, self.sentence)
 
 
-def choose(lineup: Lineup, durations: Sequence[float], scorer: Scorer) -> dict[str, System]:
-    """For each metric: the best sentence for one whole event, then the best layout for that."""
+def choose(
+    lineup: Lineup, durations: Sequence[float], scorer: Scorer, settled: Container[str]
+) -> dict[str, System]:
+    """For each metric not yet settled: the best sentence for the whole video, then its layout."""
 
     @cache
     def scores(system: System) -> Mapping[str, float]:
@@ -64,7 +66,7 @@ def choose(lineup: Lineup, durations: Sequence[float], scorer: Scorer) -> dict[s
     sentences = [] if scorer.protocol in WITHOUT_SENTENCES else _typical_sentences(lineup)
     whole = [System(layouts[0], sentence) for sentence in sentences or [""]]
     chosen = {}
-    for metric in scores(whole[0]):
+    for metric in (name for name in scores(whole[0]) if name not in settled):
         sentence = best(metric, whole).sentence
         chosen[metric] = best(metric, [System(layout, sentence) for layout in layouts])
     return chosen

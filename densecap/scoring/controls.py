@@ -9,14 +9,15 @@ from densecap.events import Event
 from densecap.formats import VideoLabels
 from densecap.scoring import blind
 from densecap.scoring.lineup import Lineup, quoted
-from densecap.scoring.protocols import WHOLE_VIDEOS, Scorer
+from densecap.scoring.protocols import DETECTION, WHOLE_VIDEOS, Scorer, activitynet
 from densecap.scoring.report import BlindSystem, Report
 from densecap.scoring.resampling import SEED, Estimate, estimates
 from densecap.scoring.tally import Tally
 from densecap.system.console import log
 
 SHUFFLES = 3
-MOST_CHOOSING_VIDEOS = 400  # of each half; more would take longer and choose much the same
+# The most videos of a half that choose a blind system. Scoring sentences is what takes time.
+CHOOSE_SENTENCES_ON, CHOOSE_TIMES_ON = 250, 1000
 
 Durations = dict[int, float]  # of the predicted videos, by their places in the lineup
 Estimates = dict[str, Estimate]
@@ -39,7 +40,8 @@ class Controls:
         ours = {name: one for tally in tallies for name, one in estimates(tally).items()}
         scores = {kind: {n: found[kind][n].value for n in ours} for kind in found}
         leads = {kind: {n: ours[n].lead_over(found[kind][n]) for n in ours} for kind in found}
-        return replace(report, controls=scores, leads=leads, blind_systems=chosen)
+        systems = {name: chosen[name] for name in ours}
+        return replace(report, controls=scores, leads=leads, blind_systems=systems)
 
 
 def _durations(lineup: Lineup, timed: bool) -> Durations:
@@ -85,11 +87,15 @@ def _blind(
 ) -> tuple[Estimates, Chosen]:
     """Each half gets the system that did best on the other, and all are scored as one set."""
     halves = list(durations)[::2], list(durations)[1::2]
-    found, chosen = {}, {}
+    if scorers[0].protocol in activitynet.FILLERS:  # its scores of times alone are far quicker
+        scorers = [replace(scorers[0], protocol=DETECTION, engine=None, meaning=None), *scorers]
+    found: Estimates = {}
+    chosen: Chosen = {}
     for scorer in scorers:
+        most = CHOOSE_SENTENCES_ON if scorer.engine else CHOOSE_TIMES_ON
         first, second = (
-            blind.choose(_part(lineup, sample), [durations[place] for place in sample], scorer)
-            for sample in (half[:MOST_CHOOSING_VIDEOS] for half in halves)
+            blind.choose(_part(lineup, places), [durations[p] for p in places], scorer, found)
+            for places in (half[:most] for half in halves)
         )
         pairs = {name: (first[name], second[name]) for name in first}
         for pair in dict.fromkeys(pairs.values()):

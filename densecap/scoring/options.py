@@ -57,7 +57,7 @@ class Options:
             raise UsageError("`only_present` and `missing_as_zero` contradict. Give one of them.")
         if self.controls and self.engine == "reference":
             raise UsageError(
-                "`controls` scores over a hundred systems, which is too much for the reference "
+                "`controls` scores dozens of systems, which is too much for the reference "
                 "engine. Leave out `engine='reference'`: the native one gives the same scores."
             )
 

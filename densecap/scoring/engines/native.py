@@ -18,9 +18,12 @@ _SECTIONS = np.cumsum([bleu.COLUMNS, meteor.COLUMNS, 2])
 class NativeEngine:
     def __init__(self) -> None:
         self._tokenizer = Tokenizer()
+        self._tokens: dict[str, str] = {}  # controls bring the same references again and again
 
     def tokenize(self, captions: Sequence[str]) -> list[str]:
-        return self._tokenizer(captions)
+        new = [caption for caption in captions if caption not in self._tokens]
+        self._tokens.update(zip(new, self._tokenizer(new), strict=True))
+        return [self._tokens[caption] for caption in captions]
 
     def score_corpora(self, items: Items, corpora: Ints) -> Floats:
         return _scores(np.hstack([sums(part, corpora) for part in _statistics(items, corpora)]))

@@ -1,6 +1,7 @@
 """From pairs of tokenised sentences to METEOR's statistics of each."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,14 +38,18 @@ def pair_statistics(sentences: Sequence[str], hypotheses: Ints, references: Ints
 
 
 def _prepare(sentences: Sequence[str]) -> Text:
-    known = lexicon()
-    words = read_sentences([normalise(sentence, known.prefixes) for sentence in sentences])
+    words = read_sentences(list(map(_normalised, sentences)))
     table = KeyTable()
     numbers = table.add(words.keys)
     places = np.empty(len(table), np.int64)
     places[numbers] = np.arange(len(numbers))
-    vocabulary = known.describe(words.spell(places))
+    vocabulary = lexicon().describe(words.spell(places))
     return Text(numbers, words.bounds, vocabulary, find_spans(words, paraphrase_index()))
+
+
+@lru_cache(1 << 16)
+def _normalised(sentence: str) -> str:
+    return normalise(sentence, lexicon().prefixes)
 
 
 def _align_block(text: Text, hypotheses: Ints, references: Ints, rows: Numbers) -> int:
