@@ -1,6 +1,7 @@
 """`extract` against OpenCV and the stock backbone on 30 fps 720p video, without start-up."""
 
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import cv2
@@ -20,20 +21,21 @@ BATCH = 8
 
 
 def baseline(path: Path, network: torch.nn.Module) -> dict[str, np.ndarray]:
-    """The same frames and the same flow, in ordinary code."""
+    """The same frames and the same flow, in ordinary code. Skipped frames are only grabbed."""
     capture, estimate = cv2.VideoCapture(str(path)), flow.estimator("dis")
     pictures: dict[str, list[np.ndarray]] = {"frame": [], "flow": []}
-    index, greys = 0, []
-    while (frame := capture.read()[1]) is not None:
+    greys = []
+    for index in count():
+        if not capture.grab():
+            break
         if index % 15 == 7:
-            small = cv2.resize(frame, (224, 224), interpolation=cv2.INTER_AREA)
+            small = cv2.resize(capture.retrieve()[1], (224, 224), interpolation=cv2.INTER_AREA)
             pictures["frame"].append(cv2.cvtColor(small, cv2.COLOR_BGR2RGB))
         if index % FPS in (10, 20):
-            grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
+            grey = cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2GRAY)
             greys.append(cv2.resize(grey, (128, 128), interpolation=cv2.INTER_AREA))
         if index % FPS == 20:
             pictures["flow"].append(flow.as_colours(estimate(*greys[-2:])))
-        index += 1
     mean, std = (torch.tensor(network.pretrained_cfg[name]) for name in ("mean", "std"))
     rows = {}
     with torch.inference_mode():
