@@ -9,6 +9,7 @@ from densecap.scoring import score
 from densecap.scoring.engines import reference
 from densecap.scoring.engines.native import NativeEngine
 from densecap.scoring.items import Items
+from tests.scoring.known_values import KNOWN_VALUES, PREDICTIONS, REFERENCES
 from tests.support.captions import sentence, timed_videos
 
 
@@ -28,6 +29,12 @@ def java():
 def captions():
     generator = random.Random(0)
     return [sentence(generator, 90 if number % 50 < 2 else 14) for number in range(1000)]
+
+
+@pytest.mark.parametrize(("options", "expected"), KNOWN_VALUES)
+def test_the_native_engine_gives_the_known_values(options, expected):
+    found = score(PREDICTIONS, REFERENCES, **options).scores
+    assert list(found.values()) == pytest.approx(expected, abs=1e-9)
 
 
 def test_both_tokenise_alike(java, captions):

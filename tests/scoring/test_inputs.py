@@ -141,6 +141,9 @@ def test_what_cannot_be_scored_is_an_error_and_not_a_zero(predictions, reference
         (CAT, {"tious": []}, "from 0 to 1"),
         (CAT, {"max_proposals_per_video": 0}, "whole number"),
         (CAT, {"only_present": True, "missing_as_zero": True}, "contradict"),
+        (CAT, {"controls": True}, "two or more videos"),
+        (CAT, {"controls": True, "engine": "reference"}, "Leave out `engine='reference'`"),
+        (CAT, {"meaning": ""}, "hub name or folder"),
         (CAT, {"split": "test"}, "no splits"),
         ("a cat", {"protocol": "soda"}, "needs times"),
         ([Segment(0, 1)], {"protocol": "soda"}, "needs sentences"),
@@ -159,6 +162,7 @@ def test_a_wrong_call_says_what_to_give(predictions, options, message):
         ([Event(4, 0, "a cat"), *CAT], CAT, {}, "end before they start"),
         (CAT, [Event(0, 4, "猫が寝る")], {}, "reads only ASCII"),
         (CAT, CAT, {"protocol": "soda", "tious": [0.5]}, "`tious` has no effect"),
+        ([Segment(0, 4)], CAT, {"meaning": True}, "`meaning` has no effect"),
         ([Segment(0, 4)], CAT, {"protocol": "2018"}, "Only the times are scored"),
     ],
 )
@@ -186,7 +190,7 @@ def test_the_signature_follows_the_labels_and_not_their_layout():
 
 def test_scoring_imports_no_torch():
     program = (
-        "import sys; from densecap.scoring import score; score({'a': 'a cat'}, {'a': 'a dog'});"
-        "sys.exit('torch' in sys.modules)"
+        "import sys; from densecap.scoring import score; clips = {'a': 'a cat', 'b': 'a dog'};"
+        "score(clips, clips, controls=True); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0

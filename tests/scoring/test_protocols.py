@@ -51,7 +51,15 @@ def test_recall_and_precision_each_take_their_best_file():
 def test_the_limit_keeps_the_first_in_the_file(caplog):
     predictions = {"v": [Event(50, 60, FOX, 0.1), *STORY]}
     assert scores(predictions, {"v": STORY}, "2018", max_proposals_per_video=2)["Recall"] == 0.5
-    assert "Only the first 2 events of 'v'" in caplog.text
+    assert "Only the first 2 events of 'v' are scored." in caplog.text
+
+
+@pytest.mark.parametrize(("sentence", "unlimited"), [(FOX, "SODA_c"), ("", "AUC")])
+def test_the_warning_of_the_limit_names_the_scores_that_read_on(caplog, sentence, unlimited):
+    late = [*[Event(50, 60, sentence, 0.1)] * 1000, Event(0, 10, sentence)]
+    found = scores({"v": late}, {"v": STORY})
+    assert found["Recall"] == 0 < found[unlimited]
+    assert f"Only the first 1,000 events of 'v' are scored, except by {unlimited}" in caplog.text
 
 
 @pytest.mark.parametrize(("way", "expected"), [("mean", 5 / 6), ("merge", 0.8), ("best", 2 / 3)])
