@@ -1,82 +1,83 @@
-"""The baseline of caption_speed: OpenCV, the stock float32 backbone, and `generate` per event.
+"""The baseline of caption_speed: OpenCV, and transformers' `generate` on a batch, in float32.
 
-It is given the events, and runs no LSTM, so it does less than densecap does.
+It takes its weights, prompt, frames and beam from densecap's VLM. It computes only what its
+sentences need, and stops each at its first full stop, as densecap does.
 """
 
-import json
-import sys
-import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-import timm
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-BATCH_SIZE = 16
-FRAME_PIXELS, FLOW_PIXELS, VLM_PIXELS = 224, 128, 512
+from densecap import Segment
+from densecap.captioners.vlm import Vlm
 
 
-def read(path: str, moments: list[list[float]]):
-    """In one pass: two frames a second, one flow field a second, and each event's moments."""
-    capture, dis = (
-        cv2.VideoCapture(path),
-        cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST),
-    )
-    rate, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-
-    def numbers(times):
-        return {min(int(time * rate), count - 1) for time in times}
-
-    of_frames = numbers(np.arange(0.25, count / rate, 0.5))
-    before, after = (numbers(np.arange(first, count / rate)) for first in (1 / 3, 2 / 3))
-    of_events, frames, flows, shown, earlier = numbers(np.concatenate(moments)), [], [], {}, None
-    for number in range(count):
-        if not capture.grab() or number not in of_frames | before | after | of_events:
-            continue
-        picture = cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
-        if number in of_frames:
-            frames.append(cv2.resize(picture, (FRAME_PIXELS,) * 2, interpolation=cv2.INTER_AREA))
-        if number in before | after:
-            grey = cv2.cvtColor(cv2.resize(picture, (FLOW_PIXELS,) * 2), cv2.COLOR_RGB2GRAY)
-            if number in after:
-                flow = dis.calc(earlier, grey, None)
-                flows.append(np.dstack([flow, np.hypot(flow[..., 0], flow[..., 1])]))
-            earlier = grey
-        if number in of_events:
-            shown[number] = cv2.resize(picture, (VLM_PIXELS,) * 2)
-    return frames, flows, [[shown[n] for n in sorted(numbers(times))] for times in moments]
+def read(path: Path, segments: Sequence[Segment], count: int, side: int) -> list[list[np.ndarray]]:
+    """The middle frames of each segment's equal parts, in one pass that ends with the last."""
+    capture = cv2.VideoCapture(str(path))
+    rate, last = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) - 1
+    shares = (np.arange(count) + 0.5) / count
+    numbers = [
+        [min(int((s.start + share * (s.end - s.start)) * rate), last) for share in shares]
+        for s in segments
+    ]
+    pictures = dict.fromkeys(number for own in numbers for number in own)
+    for number in range(max(pictures) + 1):
+        if capture.grab() and number in pictures:
+            small = cv2.resize(capture.retrieve()[1], (side, side), interpolation=cv2.INTER_AREA)
+            pictures[number] = cv2.cvtColor(small, cv2.COLOR_BGR2RGB)
+    return [[pictures[number] for number in own] for own in numbers]
 
 
-@torch.inference_mode()
-def main(job: dict) -> None:
-    backbone = timm.create_model(f"hf-hub:{job['backbone']}", pretrained=True, num_classes=0).eval()
-    vlm = AutoModelForImageTextToText.from_pretrained(job["vlm"], dtype=torch.float32)
-    processor = AutoProcessor.from_pretrained(job["vlm"])
-    began = time.perf_counter()
-    for path, moments in job["videos"].items():
-        frames, flows, shown = read(path, moments)
-        for pictures in (frames, flows):
-            for batch in torch.from_numpy(np.stack(pictures)).split(BATCH_SIZE):
-                backbone(batch.permute(0, 3, 1, 2) / 255)
-        for pictures in shown:  # a brief event has one, which is to this baseline's advantage
-            content = [
-                *[{"type": "image"}] * len(pictures),
-                {"type": "text", "text": job["prompt"]},
-            ]
-            conversation = [{"role": "user", "content": content}]
-            text = processor.apply_chat_template(conversation, add_generation_prompt=True)
-            inputs = processor(
-                text=text,
-                images=[pictures],
-                do_image_splitting=False,
-                do_resize=False,
-                return_tensors="pt",
+class PlainCaptioner:
+    def __init__(self, vlm: Vlm) -> None:
+        self.frames, self.side = vlm.settings.frames, vlm.side
+        self.model = AutoModelForImageTextToText.from_pretrained(vlm.folder, dtype=torch.float32)
+        self._merge(vlm.adapter)
+        token_side = self.model.config.vision_config.patch_size * self.model.config.scale_factor
+        self.processor = AutoProcessor.from_pretrained(vlm.folder)
+        self.processor.image_seq_len = (self.side // token_side) ** 2
+        content = [
+            *[{"type": "image"}] * self.frames,
+            {"type": "text", "text": vlm.settings.prompt},
+        ]
+        self.prompt = self.processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        )
+        self.search = {
+            "num_beams": vlm.beam_size,
+            "max_new_tokens": vlm.max_tokens,
+            "length_penalty": 0,
+            "eos_token_id": self.processor.tokenizer.convert_tokens_to_ids(
+                ["<end_of_utterance>", "."]
+            ),
+        }
+
+    @torch.no_grad()
+    def _merge(self, adapter: Mapping[str, torch.Tensor]) -> None:
+        for layer in {name.rpartition(".")[0] for name in adapter}:
+            weight = self.model.model.get_parameter(
+                f"{layer.replace('text.', 'text_model.')}.weight"
             )
-            vlm.generate(**inputs, **job["generate"])
-    print(time.perf_counter() - began)
+            weight += adapter[f"{layer}.lora_B"].float() @ adapter[f"{layer}.lora_A"].float()
 
-
-if __name__ == "__main__":
-    main(json.loads(Path(sys.argv[1]).read_text()))
+    @torch.inference_mode()
+    def caption(self, videos: Mapping[Path, Sequence[Segment]]) -> list[str]:
+        shown = [
+            pictures
+            for path, segments in videos.items()
+            for pictures in read(path, segments, self.frames, self.side)
+        ]
+        inputs = self.processor(
+            text=[self.prompt] * len(shown),
+            images=shown,
+            do_image_splitting=False,
+            do_resize=False,
+            return_tensors="pt",
+        )
+        answers = self.model.generate(**inputs, **self.search)[:, inputs["input_ids"].shape[1] :]
+        return self.processor.batch_decode(answers, skip_special_tokens=True)

@@ -1,69 +1,83 @@
-"""`densecap caption` on full-rate video against ordinary code, and where its time goes."""
+"""`densecap caption` on full-rate video against ordinary code, and where its time goes.
 
-import json
-import subprocess
-import sys
+The ratio is of equal work: the captioner's VLM alone, with the same events, frames, weights and
+beam, in float32 and after a warm-up. The whole product is then timed by itself.
+"""
+
 import time
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from unittest import mock
 
+import torch
+
 import densecap
-from benchmarks.common import best_seconds, need, parser, print_table
-from densecap.captioners.describe import Describer
-from densecap.captioners.tokenizers import DEFAULT_VLM
-from densecap.captioners.vlm import DEFAULT_PROMPT, Vlm, moments_of
+from benchmarks.caption_plainly import PlainCaptioner
+from benchmarks.common import need, parser, print_table
+from densecap import Segment
+from densecap.captioners.decoder import Decoder
+from densecap.captioners.loading import Loader
+from densecap.captioners.vlm import Vlm
 from densecap.features import Video
-from densecap.features.backbones import DEFAULT_BACKBONE
-from densecap.formats import read_annotations
-from densecap.models import hub
-from densecap.pipeline.stages import Proposing
+from densecap.pipeline.loop import Run
+from densecap.system.devices import choose_compute
 from scripts.demo import bikes
 
 FULL_RATE = ("v_GGSY1Qvo990", "v_ZNVhz7ctTq0")
-SETTINGS = {
-    "default": {},
-    "--precision float32": {"precision": "float32"},
-    "--precision int8": {"precision": "int8"},
-    "--captioner lstm-t-frame": {"captioners": "lstm-t-frame"},
-}
+MOMENT = [Segment(0, 0)]  # for warming up: its frame is not needed again
 STAGES = {
-    "decoding, flow and the backbone": (Video, "prepare"),
-    "proposing": (Proposing, "segments"),
+    "decoding and the backbones": (Video, "prepare"),
+    "proposing": (Run, "_propose"),
     "the VLM's frames and vision tower": (Vlm, "observe"),
-    "beam search, with all members": (Describer, "__call__"),
+    "the prompt and the beam search": (Decoder, "write"),
 }
 
 
-def python(*arguments) -> str:
-    command = [sys.executable, "-m", *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def against_ordinary_code(name: str, events: Mapping[Path, Sequence[Segment]]) -> None:
+    captioner = Loader(choose_compute("cpu", "float32")).load(name)
+    decoder = getattr(captioner, "decoder", captioner)
+    (vlm,) = (one for one in getattr(decoder, "members", [decoder]) if isinstance(one, Vlm))
+    plain, pipeline = (
+        PlainCaptioner(vlm),
+        densecap.Pipeline(captioners=vlm, device="cpu", precision="float32"),
+    )
+
+    def ours(videos: Mapping[Path, Sequence[Segment]]) -> list[str]:
+        found = pipeline.caption(list(videos), segments={v.stem: s for v, s in videos.items()})
+        return [event.sentence for of_video in found.values() for event in of_video]
+
+    runs = {}
+    for title, caption in {"ordinary code": plain.caption, "densecap": ours}.items():
+        caption({next(iter(events)): MOMENT})
+        began = time.perf_counter()
+        sentences = caption(events)
+        runs[title] = time.perf_counter() - began, len(" ".join(sentences).split())
+    count = sum(map(len, events.values()))
+    print(f"{count} given events, {plain.frames} frames of {plain.side} pixels each\n")
+    print_table(
+        ["In float32", "Time", "For each event", "Words written", "Ratio"],
+        (
+            [
+                title,
+                f"{t:.1f} s",
+                f"{t / count:.2f} s",
+                words,
+                f"{runs['ordinary code'][0] / t:.1f}x",
+            ]
+            for title, (t, words) in runs.items()
+        ),
+    )
 
 
-def baseline_job(videos, events_path) -> dict:
-    found = read_annotations(events_path).videos
-    return {
-        "backbone": DEFAULT_BACKBONE,
-        "vlm": str(hub.fetch(DEFAULT_VLM)),
-        "prompt": DEFAULT_PROMPT,
-        "generate": {
-            "num_beams": Vlm.beam_size,
-            "max_new_tokens": Vlm.max_tokens,
-            "length_penalty": 0,
-        },
-        "videos": {
-            str(v): [sorted(set(moments_of(e))) for e in found[v.stem].events] for v in videos
-        },
-    }
-
-
-def loaded_run(videos, **options) -> Counter:
-    """Seconds by stage, once the models are loaded."""
-    pipeline, seconds = densecap.Pipeline(**options), Counter()
-    pipeline.caption(videos[0], segments=[densecap.Segment(0, 0)])  # a frame not needed again
+def seconds_by_stage(videos: Sequence[Path], **options: str) -> Counter:
+    """Of finding the events and captioning them, once the models are loaded."""
+    pipeline, seconds = densecap.Pipeline(device="cpu", **options), Counter()
+    pipeline.caption(videos[0], segments=MOMENT)
     pipeline.propose(videos[0])
 
-    def timing(stage, call):
+    def timing(stage: str, call: Callable) -> Callable:
         def timed(*arguments):
             began, inner = time.perf_counter(), seconds.total()
             result = call(*arguments)
@@ -82,39 +96,31 @@ def loaded_run(videos, **options) -> Counter:
 
 
 def main() -> None:
-    flags = parser(__doc__).parse_args()
-    folder = need(flags.data / "activitynet" / "videos")
-    videos = [bikes(), *(next(folder.glob(f"{id}.*")) for id in FULL_RATE)]
-    events, job = flags.work / "speed-events.json", flags.work / "speed-job.json"
-    proposed = densecap.propose(videos, output=events)
-    job.write_text(json.dumps(baseline_job(videos, events)))
+    flags = parser(__doc__)
+    flags.add_argument("--captioner", default="default", help="one that has a VLM")
+    flags.add_argument("--precision", default="auto", help="of the whole product's run")
+    flags.add_argument("--events", type=int, default=2, help="of each video, for the ratio")
+    flags.add_argument("videos", nargs="*", type=Path)
+    given = flags.parse_args()
+    folder = given.data / "activitynet" / "videos"
+    videos = given.videos or [bikes(), *(need(folder / f"{id}.mp4") for id in FULL_RATE)]
+    proposed = densecap.propose(videos)
     length, count = sum(proposed.durations.values()), sum(map(len, proposed.values()))
-    print(f"{len(videos)} videos, {length:.0f} s, {count} events\n")
+    print(f"{len(videos)} videos, {length:.0f} s, {torch.get_num_threads()} threads")
+    against_ordinary_code(given.captioner, {v: proposed[v.stem][: given.events] for v in videos})
 
-    plain_loaded = []
-    plain, ours = best_seconds(
-        lambda: plain_loaded.append(float(python("benchmarks.caption_plainly", job))),
-        lambda: python("densecap", "caption", *videos),
-        rounds=2,
-    )
-    print(f"Whole processes: {plain:.1f} s against {ours:.1f} s, {plain / ours:.1f}x\n")
-    stages = {name: loaded_run(videos, **options) for name, options in SETTINGS.items()}
-    totals = {"ordinary code": min(plain_loaded)} | {n: s.total() for n, s in stages.items()}
+    stages = {
+        name: seconds_by_stage(videos, captioners=name, precision=given.precision)
+        for name in (given.captioner, "lstm-t-frame")
+    }
+    totals = {name: seconds.total() for name, seconds in stages.items()}
+    print(f"Finding and captioning {count} events, at the precision {given.precision}\n")
     print_table(
-        ["Once loaded", "Time", "Per event", "Video per second", "Ratio"],
-        (
-            [
-                n,
-                f"{t:.1f} s",
-                f"{t / count:.2f} s",
-                f"{length / t:.1f} s",
-                f"{min(plain_loaded) / t:.1f}x",
-            ]
-            for n, t in totals.items()
-        ),
+        ["Captioner", "Time", "For each event", "Seconds of video a second"],
+        ([n, f"{t:.1f} s", f"{t / count:.2f} s", f"{length / t:.1f}"] for n, t in totals.items()),
     )
-    shares = stages["default"].most_common()
-    print_table(["Stage", "Share"], ([n, f"{t / totals['default']:.0%}"] for n, t in shares))
+    shares = stages[given.captioner].most_common()
+    print_table(["Stage", "Share"], ([n, f"{t / totals[given.captioner]:.0%}"] for n, t in shares))
 
 
 if __name__ == "__main__":

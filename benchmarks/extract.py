@@ -12,8 +12,9 @@ import torch
 from benchmarks.common import best_seconds, parser, print_table
 from benchmarks.footage import FPS, footage
 from densecap.features import extract
-from densecap.features.backbones import DEFAULT_BACKBONE, timm_models
+from densecap.features.backbones import timm_models
 from densecap.models import hub
+from densecap.registry import DEFAULT_BACKBONE
 from densecap.system.devices import choose_compute
 from densecap.video import flow
 

@@ -1,9 +1,10 @@
-"""The manual's examples run, its commands parse, and its links lead somewhere."""
+"""The manual's examples run, its commands parse, and all that it names or links to exists."""
 
 import json
 import re
 import shlex
 from dataclasses import replace
+from functools import cache
 
 import pytest
 import typer
@@ -17,6 +18,7 @@ from tests.support.videos import moving_square, write_video
 from tests.support.world import write_scenes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHERS_NAMES = set()  # of other people's files and programs
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -34,28 +36,91 @@ def section(page, heading):
     return text.split(f"\n## {heading}")[1].split("\n## ")[0]
 
 
-@pages
+def pages_with(find):
+    chosen = [page for page in PAGES if find(page.read_text("utf-8"))]
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+
+
+@pages_with(commands)
 def test_commands_parse(page):
     for words in commands(page.read_text("utf-8")):
         command = typer.main.get_command(app)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        assert command.make_context("densecap", words).params
+        command.make_context("densecap", words)  # raises on a wrong flag, value or argument
+
+
+def flags_of(command):
+    own = {flag for one in command.params for flag in (*one.opts, *one.secondary_opts)}
+    return own.union(["--help"], *map(flags_of, getattr(command, "commands", {}).values()))
+
+
+@cache
+def source(*folders):
+    files = (path for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    return "\n".join(f"{path.stem} {path.read_text('utf-8')}" for path in files)
+
+
+@cache
+def known_words():
+    built = (ROOT / "pyproject.toml").read_text("utf-8")
+    return set(re.findall(r"\w+", source("densecap", "benchmarks", "scripts") + built))
+
+
+def is_command(words):
+    """Whether `densecap WORDS` begins a call, and its flags are that command's."""
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands") and words and words[0].islower() and words[0].isalpha():
+        if (command := command.commands.get(words.pop(0))) is None:
+            return False
+    return {word for word in words if word.startswith("--")} <= flags_of(command)
+
+
+def is_link(page, path, anchor):
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def mentions(page):
+    """Each link, script, file, command, flag and name of a page, and whether it exists."""
+    text = page.read_text("utf-8")
+    for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text):
+        yield f"{path}#{anchor}", is_link(page, path, anchor)
+    for folder, name in re.findall(r"\b(benchmarks|scripts)\.(?!md\b)([a-z_]+)", text):
+        yield f"{folder}.{name}", (ROOT / folder / f"{name}.py").exists()
+    flags = flags_of(typer.main.get_command(app))
+    flags |= set(re.findall(r'"(--[\w-]+)"', source("benchmarks", "scripts")))
+    prose = re.sub(r"^```.*?^```", "", text, flags=re.DOTALL | re.MULTILINE)
+    for code in re.findall(r"`([^`]+)`", prose):
+        if re.fullmatch(r"(densecap|tests|benchmarks|scripts|docs)/[a-z_\d/.-]*", code):
+            yield code, (ROOT / code).exists()
+        elif code.startswith("densecap "):
+            yield code, is_command(code.split()[1:])
+        elif code.startswith("--"):
+            yield code, set(re.findall(r"--[a-z][\w-]*", code)) <= flags
+        elif re.fullmatch(r"[a-z]+(_[a-z]+)+|([A-Z][a-z]+)+|[A-Z]+(_[A-Z]+)+", code):
+            yield code, code in known_words() or code in OTHERS_NAMES
 
 
 @pages
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+def test_all_that_a_page_mentions_exists(page):
+    found = dict(mentions(page))
+    assert found
+    assert [mention for mention, exists in found.items() if not exists] == []
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p.read_text("utf-8"), "python")], ids=lambda p: p.name
-)
+def test_what_does_not_exist_is_noticed(tmp_path):
+    (tmp_path / "page.md").write_text(
+        "# Top\n[a](gone.md) [b](#bottom) `python -m benchmarks.gone` `densecap/gone.py` "
+        "`densecap gone` `densecap score --beam-size 1` `--gone 1` `long_gone` `LongGone`"
+    )
+    assert [exists for _, exists in mentions(tmp_path / "page.md")] == [False] * 9
+
+
+@pages_with(lambda text: blocks(text, "python"))
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_video("video.mp4", moving_square(25))

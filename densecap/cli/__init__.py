@@ -23,7 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (videos.caption, videos.propose, scoring.score, videos.extract, learning.fuse):
-    app.command()(command)
+    app.command(cls=scoring.ScoreCommand if command is scoring.score else None)(command)
 app.add_typer(learning.train, name="train")
 
 

@@ -44,6 +44,7 @@ class SentenceEmbedder:
 
     def __init__(self, name: str, device: torch.device | str = "cpu") -> None:
         folder = hub.fetch(name)
+        self.address = hub.address(name, folder)  # names this very model, revision and all
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:

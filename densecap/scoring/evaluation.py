@@ -145,7 +145,7 @@ def _evaluate(
             for warning in (warning for tally in tallies for warning in tally.warnings):
                 log.warning("%s", warning)
             coverage = Coverage(sum(lineup.present), len(before.missing), len(before.unknown))
-            signature = _signature(names, tallies, references.signature, options)
+            signature = _signature(scorers, tallies, references.signature)
             report = _report(lineup.ids, tallies, coverage, signature, options)
             if options.controls:
                 report = controls.added_to(report, lineup, tallies)
@@ -181,14 +181,13 @@ def _per_video(ids: Sequence[str], tallies: Sequence[Tally]) -> dict[str, dict[s
     return {id: scores for id, scores in videos.items() if scores}
 
 
-def _signature(
-    names: Sequence[str], tallies: Sequence[Tally], references: str, options: Options
-) -> str:
+def _signature(scorers: Sequence[Scorer], tallies: Sequence[Tally], references: str) -> str:
+    names, options = [scorer.protocol for scorer in scorers], scorers[0].options
     fields: dict[str, object] = {"protocol": "+".join(names)}
     for tally in tallies:
         fields.update(tally.settings)
-    if options.meaning and names[0] not in WITHOUT_SENTENCES:
-        fields["meaning"] = printable(options.meaning)
+    if meaning := scorers[0].meaning:
+        fields["meaning"] = printable(meaning.model)
     fields["references"] = references
     if options.split:
         fields["split"] = printable(options.split)

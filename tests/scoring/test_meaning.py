@@ -104,7 +104,7 @@ def test_events_are_paired_by_overlap_and_a_stray_one_scores_zero(model, cosine)
     report = score(predictions, references, tious=[0.25, 0.5, 0.9], meaning=model)
     of_v = np.array([(cosine(CAT, FOX) + cosine(CAT, OWL)) / 3, cosine(CAT, FOX) / 2, 0])
     assert report.per_tiou["Meaning"] == pytest.approx((of_v + 1) / 3, abs=1e-5)
-    assert f"|meaning:{model}|" in report.signature
+    assert f"|meaning:{model.resolve()}|" in report.signature
     others = {name: value for name, value in report.scores.items() if name != "Meaning"}
     assert others == score(predictions, references, tious=[0.25, 0.5, 0.9]).scores
 
@@ -143,4 +143,4 @@ def test_the_flag_takes_a_model_or_none(model, tmp_path, monkeypatch):
         (["--meaning", "--per-video"], default),
         (["--meaning", "mine"], "mine"),
     ]:
-        assert f"|meaning:{name}|" in run("score", file, file, *flags).out
+        assert f"|meaning:{name}@{model.name}|" in run("score", file, file, *flags).out

@@ -17,6 +17,7 @@ class Meaning:
         from densecap.models.sentence_embedding import SentenceEmbedder  # it needs torch
 
         self._embed = SentenceEmbedder(model)
+        self.model = self._embed.address
         self._vectors: dict[str, np.ndarray] = {}
 
     def __call__(self, items: Items) -> Floats:
