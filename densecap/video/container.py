@@ -1,8 +1,10 @@
 """Opening a local file for its video, and saying plainly why that fails."""
 
 import stat
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -24,17 +26,29 @@ _OPTIONS = {
     "pattern_type": "none",  # a % in a picture's name is only that
     "max_pixels": str(2 * limits.MAX_PIXELS),  # for sizes that no header declares
 }
+_COVER_CODECS = ("mjpeg", "png", "bmp")
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     check_file(path)
-    try:
-        container = av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="replace")
-    except (av.FFmpegError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {_why_unreadable(path)}.") from error
-    with container:
+    with _open(path) as container:
         yield container, _video_stream(path, container)
+
+
+def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
+    """Those with content, as far as the file can be read."""
+    # PyAV raises IndexError at the end of a file in which a stream appeared late.
+    with suppress(av.FFmpegError, IndexError):
+        yield from (packet for packet in container.demux(*streams) if packet.size)
+
+
+def tracks(container: InputContainer) -> list[VideoStream]:
+    """The video streams that can be decoded, largest first: the smaller ones are previews."""
+    known = [
+        stream for stream in _unattached(container) if stream.codec_context and stream.time_base
+    ]
+    return sorted(known, key=lambda stream: -stream.width * stream.height)
 
 
 def check_file(path: Path) -> None:
@@ -59,6 +73,13 @@ def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"Cannot read {path}: {error.strerror}. {remedy}.")
 
 
+def _open(path: Path) -> InputContainer:
+    try:
+        return av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="replace")
+    except (av.FFmpegError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {_why_unreadable(path)}.") from error
+
+
 def _why_unreadable(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(16)
@@ -73,17 +94,38 @@ def _why_unreadable(path: Path) -> str:
 
 
 def _video_stream(path: Path, container: InputContainer) -> VideoStream:
-    moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-    if not moving:
-        raise InputError(f"{path} has no video stream. Name a file with moving pictures.")
-    known = [stream for stream in moving if stream.codec_context and stream.time_base]
-    if not known:
+    known = tracks(container)
+    if _unattached(container) and not known:
         raise InputError(f"{path} uses a video codec that cannot be decoded. Convert it to H.264.")
-    stream = max(known, key=lambda one: one.width * one.height)  # others are previews
+    # Copied into another container, a cover loses its mark and becomes a track of one picture.
+    covers = [s for s in known if container.streams.audio and s.codec_context.name in _COVER_CODECS]
+    if len(known) > 1 or covers:
+        moving = _moving(path, path.stat().st_mtime_ns)
+        known = [s for s in known if s.index in moving] or [s for s in known if s not in covers]
+    if not known:
+        raise InputError(f"{path} has no video stream. Name a file with moving pictures.")
+    stream = known[0]
     if stream.width and stream.height:
         limits.check_picture(path, stream.width * pixel_aspect(stream), stream.height)
     stream.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
     return stream
+
+
+def _unattached(container: InputContainer) -> list[VideoStream]:
+    return [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+
+
+@lru_cache(maxsize=16)
+def _moving(path: Path, changed: int) -> set[int]:
+    """Tracks with more than one picture, up to the largest such. Few headers count them."""
+    counts: Counter[int] = Counter()
+    with _open(path) as container:
+        candidates = tracks(container)
+        for packet in packets(container, *candidates):
+            counts[packet.stream.index] += 1
+            if counts[candidates[0].index] > 1:
+                break
+    return {index for index, count in counts.items() if count > 1}
 
 
 def pixel_aspect(stream: VideoStream) -> float:

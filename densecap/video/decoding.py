@@ -11,9 +11,9 @@ from av.video.stream import VideoStream
 
 from densecap.errors import InputError
 from densecap.system.console import log
-from densecap.video.container import open_video, pixel_aspect
+from densecap.video.container import open_video, packets, pixel_aspect
 from densecap.video.frame import Frame, Orientation
-from densecap.video.timestamps import Timeline, packets
+from densecap.video.timestamps import Timeline
 
 MAX_THREADS = 4
 FROZEN_SECONDS = 0.5

@@ -13,11 +13,12 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from densecap.errors import InputError
 from densecap.video.container import check_file, unreadable
 from densecap.video.decoding import decode_at
 from densecap.video.frame import Frame, Size
 from densecap.video.stills import Stills
-from densecap.video.timestamps import Timeline, scan
+from densecap.video.timestamps import Timeline, is_plain, scan
 
 FINGERPRINT_BYTES = 16384
 THUMBNAIL_PIXELS = 320
@@ -34,8 +35,16 @@ class VideoFile:
 
     @cached_property
     def duration(self) -> float:
-        """From the first frame to the end of the last, whatever the header claims."""
+        """From the start to the end of the last frame, whatever the header claims."""
         return self._index.duration
+
+    @cached_property
+    def origin(self) -> float:
+        """Add this to one of our times to get the container's, in seconds.
+
+        Our times start where a player's do: with the first frame, or with sound that precedes it.
+        """
+        return self._index.origin if isinstance(self._index, Timeline) else 0.0
 
     @cached_property
     def fingerprint(self) -> str:
@@ -52,6 +61,9 @@ class VideoFile:
                 digest.update(file.read(FINGERPRINT_BYTES))
         except OSError as error:
             raise unreadable(self.path, error) from error
+        # Release 0.1.0 read all files as plain ones. What it stored of the others must not match.
+        with suppress(InputError):
+            digest.update(b"" if is_plain(self.path) else b"as a player shows it")
         return digest.hexdigest()[:32]
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from densecap.errors import InputError
-from densecap.video import limits
+from densecap.video import colours, limits
 
 Size = tuple[int, int] | int | None
 
@@ -41,7 +41,7 @@ class Orientation:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """What comes on the screen at `start`, in seconds from the first frame."""
+    """What comes on the screen at `start`, in seconds from the start."""
 
     path: Path
     start: float
@@ -64,10 +64,10 @@ class Frame:
         """Upright. Scaling comes first, so no full-sized RGB picture is ever made."""
         width, height = self.size(size)[:: -1 if self.orientation.transposed else 1]
         try:
-            scaled = scaler.reformat(self.decoded, width, height, format, threads=1)
+            scaled = colours.pixels(self.decoded, width, height, format, scaler)
         except av.FFmpegError as error:
             raise InputError(
                 f"Cannot convert the colours of {self.path} ({error.strerror}). Convert it to "
                 "ordinary H.264."
             ) from error
-        return self.orientation.apply(scaled.to_ndarray())
+        return self.orientation.apply(scaled)

@@ -1,8 +1,6 @@
 """When each frame is shown, learnt from a file's packets without decoding them."""
 
 from array import array
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -16,24 +14,27 @@ from av.video.stream import VideoStream
 from densecap.errors import InputError
 from densecap.system.console import log
 from densecap.video import limits
-from densecap.video.container import open_video
+from densecap.video.container import open_video, packets, tracks
 
 ROUNDING_SECONDS = 1e-3  # containers round timestamps, Matroska to the millisecond
 CLOCK_BACK_SECONDS = 0.5  # further than this, and two recordings were joined
 CLOCK_FORWARD_SECONDS = 10.0  # likewise, in formats whose clock may jump
 MISSING_SECONDS = 0.5
+LATE_SECONDS = 0.25  # encoders start the sound of most files a little before the picture
+OTHER_CLOCK_SECONDS = 60.0  # in a broadcast, sound this far ahead belongs to another programme
 USUAL_FRAME_RATE = 25
 _CLOCK_MAY_JUMP: Any = av.format.Flags.ts_discont.value
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    stamps: np.ndarray  # of each packet in the file's order, in ticks from the first frame
+    stamps: np.ndarray  # of each packet in the file's order, in ticks from the start
     keys: np.ndarray  # the packets at which decoding can begin
     shown: np.ndarray  # the stamps that are on the screen, rising
     tick: Fraction  # in seconds
     duration: float
     misordered: bool  # stamps follow the order of decoding and not of showing, as in AVI
+    origin: float  # the start, in seconds on the container's clock
 
     def stamps_at(self, times: np.ndarray) -> np.ndarray:
         """The stamp of the frame that is on the screen at each time."""
@@ -53,13 +54,6 @@ class Timeline:
         return np.cumsum(edges[:-1]) > 0
 
 
-def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
-    """Those with content, as far as the file can be read."""
-    # PyAV raises IndexError at the end of a file in which a stream appeared late.
-    with suppress(av.FFmpegError, IndexError):
-        yield from (packet for packet in container.demux(*streams) if packet.size)
-
-
 def scan(path: Path) -> Timeline:
     with open_video(path) as (container, stream):
         jumps = bool(container.format.flags & _CLOCK_MAY_JUMP)
@@ -75,7 +69,7 @@ def scan(path: Path) -> Timeline:
             if packet.pts is not None and packet.time_base:
                 end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                 reached = max(reached, end)
-        timeline = clock.timeline(path, len(clock.stamps) - cut_short)
+        timeline = clock.timeline(path, container, len(clock.stamps) - cut_short)
     limits.check_length(path, timeline.duration)
     if cut_short or max(reached, timeline.duration) < declared - MISSING_SECONDS:
         whole = f" of {declared:.1f}" if declared > timeline.duration + MISSING_SECONDS else ""
@@ -83,6 +77,26 @@ def scan(path: Path) -> Timeline:
             "%s is cut off after %.1f%s s. Using the readable part.", path, timeline.duration, whole
         )
     return timeline
+
+
+def is_plain(path: Path) -> bool:
+    """Whether the video is the file's largest track, timed from its first frame. Reads little."""
+    with open_video(path) as (container, stream):
+        assert stream.time_base
+        keys = (packet.pts for packet in packets(container, stream) if packet.is_keyframe)
+        first = max(next(keys, None) or 0, stream.start_time or 0) * stream.time_base
+        return stream is tracks(container)[0] and not _lead(container, first)
+
+
+def _lead(container: InputContainer, first_frame: Fraction) -> Fraction:
+    """For how many seconds a player plays the sound before the first frame comes."""
+    leads = [
+        first_frame - max(sound.start_time, 0) * sound.time_base
+        for sound in container.streams.audio
+        if sound.start_time is not None and sound.time_base
+    ]
+    most = OTHER_CLOCK_SECONDS if container.format.flags & _CLOCK_MAY_JUMP else np.inf
+    return max((lead for lead in leads if LATE_SECONDS < lead < most), default=Fraction())
 
 
 class _Clock:
@@ -115,7 +129,7 @@ class _Clock:
         self.stamps.append(following if stamp is None else stamp + self._shift)
         self._lengths.append(max(packet.duration or 0, 0) or self._usual)
 
-    def timeline(self, path: Path, count: int) -> Timeline:
+    def timeline(self, path: Path, container: InputContainer, count: int) -> Timeline:
         """Of the first `count` packets."""
         stamps = np.rint(self.stamps[:count]).clip(-(2**53), 2**53).astype(np.int64)
         keys = np.array([key for key in self._keys if key < count], int)
@@ -125,7 +139,10 @@ class _Clock:
         if not visible.any():
             raise InputError(f"{path} holds no frames. Copy or download it again.")
         last = np.flatnonzero(visible)[stamps[visible].argmax()]
-        stamps -= stamps[visible].min()
+        first = int(stamps[visible].min())
+        origin = first - round(_lead(container, first * self._tick) / self._tick)
+        stamps -= origin
         duration = float((int(stamps[last]) + Fraction(self._lengths[last])) * self._tick)
         misordered = self._reorders and not self._hidden and bool((np.diff(stamps) >= 0).all())
-        return Timeline(stamps, keys, np.unique(stamps[visible]), self._tick, duration, misordered)
+        shown, tick = np.unique(stamps[visible]), self._tick
+        return Timeline(stamps, keys, shown, tick, duration, misordered, float(origin * tick))
