@@ -1,8 +1,10 @@
 """Reading annotations and predictions, and writing results."""
 
+from densecap.formats.agreement import warn_of_misfits
 from densecap.formats.ids import IdIndex
 from densecap.formats.labels import Annotations, VideoLabels
-from densecap.formats.readers import AnnotationSource, read_annotations
+from densecap.formats.readers import AnnotationSource, StatedDurations, read_annotations
+from densecap.formats.readers.fields import GivenFields
 from densecap.formats.results import VideoResult
 from densecap.formats.terminal import print_results
 from densecap.formats.writers import needs_pictures, output_paths, write_results
@@ -10,12 +12,15 @@ from densecap.formats.writers import needs_pictures, output_paths, write_results
 __all__ = [
     "AnnotationSource",
     "Annotations",
+    "GivenFields",
     "IdIndex",
+    "StatedDurations",
     "VideoLabels",
     "VideoResult",
     "needs_pictures",
     "output_paths",
     "print_results",
     "read_annotations",
+    "warn_of_misfits",
     "write_results",
 ]

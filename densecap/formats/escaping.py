@@ -6,6 +6,8 @@ import re
 from densecap.system.console import printable
 
 _FORMULA = r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"  # also in their full-width forms
+_CODE = "u(?:0000|005c|d[89a-f][0-9a-f]{2})"
+_NOT_TEXT = re.compile(rf"[\0\ud800-\udfff]|\\(?={_CODE})")  # and what would pass for its code
 _JOINER = "\u2060"  # has no width
 _SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
 _SRT_STYLE = re.compile(r"</?(?:[bisu]|font(?: [^<>]*)?)>|\{\\[^{}]*\}", re.IGNORECASE)
@@ -14,12 +16,17 @@ _VTT_TAG = re.compile(r"<(?:/?(?:[bciuv]|lang|ruby|rt)(?:[. \t][^<>]*)?|\d[\d:.]
 
 
 def to_cell(text: str) -> str:
-    """A spreadsheet does not compute a cell that begins with an apostrophe."""
+    """A spreadsheet does not compute a cell that begins with an apostrophe.
+
+    A NUL, or a byte of a file's name that is not UTF-8, is spelt as its code: \\u0000.
+    """
+    text = _NOT_TEXT.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     return f"'{text}" if re.match(_FORMULA, text) else text
 
 
 def from_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and re.match(_FORMULA, cell) else cell
+    text = cell[1:] if cell.startswith("'") and re.match(_FORMULA, cell) else cell
+    return re.sub(rf"\\{_CODE}", lambda found: chr(int(found[0][2:], 16)), text)
 
 
 def to_srt(text: str) -> str:

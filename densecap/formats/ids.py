@@ -1,7 +1,8 @@
 """Matching the ids of videos between files that spell them differently."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 VIDEO_EXTENSIONS = frozenset(
@@ -11,10 +12,12 @@ VIDEO_EXTENSIONS = frozenset(
         *(".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
     }
 )
+MOST_FOLDERS = 64
+_ANCHORED = re.compile(r"(?:\.{0,2}|~|[A-Za-z]:)/")
 
 
 class IdIndex:
-    """Finds an id among `ids`, with or without `v_` or a video extension."""
+    """Finds an id among `ids`, with or without `v_`, a video extension, or a path's folders."""
 
     def __init__(self, ids: Iterable[str]) -> None:
         self._ids = frozenset(ids)
@@ -23,13 +26,11 @@ class IdIndex:
         """The index's spelling of `id`; None if it has none, or two that fit equally well."""
         if id in self._ids:
             return id
-        stem = _stem(id)
-        # A YouTube id can itself begin with `v_`, so the prefix is both added and removed.
-        folder, slash, name = stem.rpartition("/")
-        respelt = {f"{folder}{slash}{other}" for other in (f"v_{name}", name.removeprefix("v_"))}
-        found = self._by_stem.get(stem) or [
-            known for other in respelt for known in self._by_stem.get(other, ())
-        ]
+        for stem in _stem(id), *_tails(id):
+            if found := _spelt_like(stem, self._by_stem):
+                break
+        else:
+            found = _spelt_like(_stem(id), self._by_tail)
         return found[0] if len(found) == 1 else None
 
     @cached_property
@@ -39,11 +40,34 @@ class IdIndex:
             stems.setdefault(_stem(known), []).append(known)
         return stems
 
+    @cached_property
+    def _by_tail(self) -> dict[str, list[str]]:
+        tails: dict[str, list[str]] = {}
+        for known in self._ids:
+            for tail in _tails(known):
+                tails.setdefault(tail, []).append(known)
+        return tails
+
 
 def without_extension(id: str) -> str:
     """`id` less a video's extension. Other dots belong to the name."""
     stem, dot, extension = id.rpartition(".")
     return stem if stem and f"{dot}{extension.lower()}" in VIDEO_EXTENSIONS else id
+
+
+def _spelt_like(stem: str, ids: dict[str, list[str]]) -> list[str]:
+    # A YouTube id can itself begin with `v_`, so the prefix is both added and removed.
+    folder, slash, name = stem.rpartition("/")
+    respelt = {f"{folder}{slash}{other}" for other in (f"v_{name}", name.removeprefix("v_"))}
+    return ids.get(stem) or [known for other in respelt for known in ids.get(other, ())]
+
+
+def _tails(id: str) -> Iterator[str]:
+    """A path less its first folders, longest first. In an id that is no path, all folders count."""
+    stem = _stem(id)
+    if without_extension(id) != id or _ANCHORED.match(stem):
+        parts = stem.split("/")[-MOST_FOLDERS:]
+        yield from ("/".join(parts[first:]) for first in range(1, len(parts)))
 
 
 def _stem(id: str) -> str:

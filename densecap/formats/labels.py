@@ -1,10 +1,11 @@
 """What every annotation, prediction and proposal file is read into."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from densecap.errors import UsageError
-from densecap.events import Event
+from densecap.events import Event, Segment
 
 _SAME_SPLIT = {
     "training": "train",
@@ -13,6 +14,7 @@ _SAME_SPLIT = {
     "validate": "validation",
     "testing": "test",
 }
+_FILLERS = {"", "none", "null", "nan", "n/a", "placeholder", "dummy", "todo", "tbd"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,28 @@ class Annotations:
         """The names of the file's splits, as it spells them."""
         return tuple(dict.fromkeys(video.split for video in self.videos.values() if video.split))
 
+    @property
+    def has_only_placeholders(self) -> bool:
+        """Whether nothing, or only a filler, stands for the labels, as in a test set's file."""
+        videos = self.videos.values()
+        texts: set[str] = set()
+        for video in videos:
+            timed = [event.sentence for event in video.events if event.sentence or event.end > 0]
+            texts.update(text.strip(" .").lower() for text in (*timed, *video.descriptions))
+            if len(texts - _FILLERS) > 1:
+                return False
+        spans = {(event.start, event.end) for video in videos for event in video.events}
+        if texts <= _FILLERS and not ("" in texts and any(end > 0 for _, end in spans)):
+            return True
+        # Any other filler shows by standing in every video, where it cannot be meant.
+        words = " ".join(texts).split()
+        is_brief = len(spans) == 1 and max(spans)[1] <= 1
+        if len(words) > 1 and len(set(words)) == 1:
+            return True
+        if len(videos) >= 10 and (words or len(spans) == 1):
+            return True
+        return is_brief and len(videos) > 1 and all(v.duration != max(spans)[1] for v in videos)
+
     def has_split(self, split: str) -> bool:
         return _usual_name(split) in map(_usual_name, self.splits)
 
@@ -51,6 +75,16 @@ class Annotations:
                 f"{self.source} has no split '{split}'. Choose from: {', '.join(self.splits)}."
             )
         return replace(self, videos={id: v for id, v in self.videos.items() if v.split in names})
+
+
+def is_split(name: object) -> bool:
+    return isinstance(name, str) and _usual_name(name) in _SAME_SPLIT.values()
+
+
+def overruns(events: Iterable[Event | Segment], duration: float | None) -> bool:
+    """Whether an event ends later than a careless annotator or a rounded duration explains."""
+    limit = 1.1 * duration + 1 if duration else math.inf
+    return any(event.end > limit for event in events)
 
 
 def _usual_name(split: str) -> str:

@@ -23,9 +23,9 @@ def read(tmp_path):
 def refusal(read):
     """The one line with which a file is refused. It must name the file."""
 
-    def refusal(name, content):
+    def refusal(name, content, **options):
         with pytest.raises(InputError) as raised:
-            read(name, content)
+            read(name, content, **options)
         message = str(raised.value)
         assert name in message and message.isprintable()
         return message

@@ -19,6 +19,14 @@ from densecap.formats import IdIndex
         (["trip.2024"], "trip", None),
         (["a.mp4", "a.mov"], "a", None),
         (["abc"], "ABC", None),
+        (["abc"], "videos/v_abc.mp4", "abc"),
+        (["abc"], "C:\\My videos\\abc.MP4", "abc"),
+        (["run1"], "/data/frames/run1", "run1"),
+        (["1", "a/1", "b/1"], "/cards/a/1.MTS", "a/1"),
+        (["./videos/abc.mp4"], "abc", "./videos/abc.mp4"),
+        (["a/1.mp4", "b/1.mp4"], "1", None),
+        (["1"], "a/1", None),
+        (["a/1"], "b/1.mp4", None),
     ],
 )
 def test_finds_another_spelling_only_if_one_fits(known, asked, found):

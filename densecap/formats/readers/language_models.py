@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from densecap.events import Event
-from densecap.formats.ids import IdIndex
 from densecap.formats.labels import VideoLabels
-from densecap.formats.readers.collector import Videos
+from densecap.formats.readers.collector import Collector, Draft
 from densecap.formats.readers.values import (
     Malformed,
     as_duration,
@@ -18,10 +17,10 @@ from densecap.formats.readers.values import (
     as_text,
     at,
     each,
+    lists_objects,
     required,
     shown,
 )
-from densecap.system.console import log
 
 _TIME = r"(\d{1,6}(?:\.\d{1,9})?)"
 _SECONDS = re.compile(rf"(?<!\d)(?<!\d\.){_TIME} ?- ?{_TIME} ?seconds\s*[,:]")
@@ -31,35 +30,49 @@ _OBJECT = re.compile(r"\{([^{}]*)")
 _HUNDREDTHS = re.compile(r"""timestamps['"]\s*:\s*['"]from\s(\d\d?)\sto\s(\d\d?)['"]""", re.I)
 _EVENT = re.compile(r"""event['"]\s*:\s*['"]""")
 
-
-def read_timechat_answers(records: Sequence[Any]) -> Videos:
-    def read(record: Mapping[str, Any]) -> VideoLabels:
-        return VideoLabels(_events_in_prose(as_text(required(record, "generated_cap"))))
-
-    return _warn_of_empty(_by_id(records, "vname", read))
+Videos = dict[str, VideoLabels]
 
 
-def read_timechat_references(records: Sequence[Any]) -> Videos:
-    videos = _by_id(records, "image_id", _timechat_reference)
-    unpaired = [id for id, video in videos.items() if video.descriptions]
-    _warn(unpaired, "have not one sentence for each segment, so theirs describe the whole video")
-    return videos
+def read_answers(data: Any, videos: Collector) -> bool:
+    """Read the file if it is one of these."""
+    if isinstance(data, Mapping):
+        data = data.get("annotations", [data])  # or JSON lines, of which there is only one
+    keys = data[0].keys() if lists_objects(data) else set()
+    if keys & {"start", "timestamp"}:
+        return False
+    if keys >= {"vname", "generated_cap"}:
+        found = _by_id(data, "vname", _timechat_answer)
+    elif keys >= {"video_id", "answer"}:
+        found = _vtimellm(data, videos)
+    elif keys >= {"image_id", "segments"} and keys & {"caption", "pure_cap"}:
+        found = _by_id(data, "image_id", _timechat_reference)
+    else:
+        return False
+    for id, labels in found.items():
+        videos[id] = Draft(list(labels.events), list(labels.descriptions), labels.duration)
+    unpaired = [id for id, labels in found.items() if labels.descriptions]
+    _warn(videos, unpaired, "have not one sentence for each segment, so theirs describe it all")
+    _warn(videos, [id for id in found if not found[id].events], "have no event in their answer")
+    return True
 
 
-def read_vtimellm(records: Sequence[Any], durations: Mapping[str, float] | None) -> Videos:
+def _timechat_answer(record: Mapping[str, Any]) -> VideoLabels:
+    return VideoLabels(_events_in_prose(as_text(required(record, "generated_cap"))))
+
+
+def _vtimellm(records: Sequence[Any], videos: Collector) -> Videos:
     records = each("entry", records, lambda record: as_mapping(record, "the entry"))
     captioning = [record for record in records if record.get("task", "captioning") == "captioning"]
     relative = _by_id(captioning, "video_id", _vtimellm_answer)
-    durations = durations or {}
-    index = IdIndex(durations)
-    known = {id: durations[found] for id in relative if (found := index.find(id))}
+    known = {id: duration for id in relative if (duration := videos.duration_of(id))}
     if relative and not known:
         raise Malformed(
             "VTimeLLM's times are hundredths of each video, and the videos' durations are not "
             "known. Use it with references that state the durations."
         )
-    _warn([id for id in relative if id not in known], "have no known duration and are left out")
-    return _warn_of_empty({id: _in_seconds(relative[id], known[id]) for id in known})
+    unknown = [id for id in relative if id not in known]
+    _warn(videos, unknown, "have no known duration and are left out")
+    return {id: _in_seconds(relative[id], known[id]) for id in known}
 
 
 def _by_id(records: Sequence[Any], key: str, read: Callable[[Any], VideoLabels]) -> Videos:
@@ -116,11 +129,6 @@ def _in_seconds(video: VideoLabels, duration: float) -> VideoLabels:
     return VideoLabels(tuple(events), duration=duration)
 
 
-def _warn_of_empty(videos: Videos) -> Videos:
-    _warn([id for id, video in videos.items() if not video.events], "have no event in their answer")
-    return videos
-
-
-def _warn(ids: Sequence[str], fault: str) -> None:
+def _warn(videos: Collector, ids: Sequence[str], fault: str) -> None:
     if ids:
-        log.warning("%d video(s), such as %s, %s.", len(ids), shown(ids[0]), fault)
+        videos.warn(f"{len(ids)} video(s), such as {shown(ids[0])}, {fault}.")

@@ -1,19 +1,31 @@
 """SRT and WebVTT. Each cue is an event."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
 
 from densecap.events import Event
 from densecap.formats.escaping import from_srt, from_vtt
-from densecap.formats.labels import VideoLabels
+from densecap.formats.readers.collector import Collector
 from densecap.formats.readers.values import Malformed, as_span, at, shown
 
 _TIMING = re.compile(r"(\d+:[\d:.,]+)\s*-->\s*(\S+)")  # a cue's position may follow
 _SRT_CUE_OPENING = re.compile(r"\d+\Z|\d+:\d\d")  # its number, or something like its times
 _NOT_A_CUE = re.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|\Z)")
+_LANGUAGES = (
+    "af am ar az be bg bn bs ca cs cy da de el en es et eu fa fi fr ga gl gu he hi hr hu hy id is "
+    "it iw ja ka kk km kn ko lt lv mk ml mn mr ms nb ne nl no pa pl pt ro ru si sk sl sq sr sv sw "
+    "ta te th tl tr uk ur uz vi zh ara chi deu dut eng fil fra fre ger hin ita jpn kor nld pol por "
+    "rus spa swe tur und zho english"
+)
+_LANGUAGE = re.compile(
+    rf"(.+?)\.((?:{_LANGUAGES.replace(' ', '|')})(?:[-_][\w-]+)?(?:\.(?:sdh|cc|forced|auto))?)",
+    re.IGNORECASE,
+)
+_FLASH_SECONDS = 0.02
 
 Line = tuple[int, str]  # with its number
+Cue = tuple[tuple[float, float], list[str]]  # its times and its lines
 
 
 def fits(text: str) -> bool:
@@ -21,8 +33,20 @@ def fits(text: str) -> bool:
     return opening[0].startswith("WEBVTT") or any(map(_TIMING.match, opening))
 
 
-def read_subtitles(text: str, *, vtt: bool) -> VideoLabels:
-    cues: list[tuple[tuple[float, float], list[str]]] = []
+def id_and_language(name: str, videos: Collector) -> tuple[str, str]:
+    """Downloaders write ID.en.srt. A video may itself be called so."""
+    found = _LANGUAGE.fullmatch(name)
+    return (found[1], found[2].lower()) if found and not videos.known.find(name) else (name, "")
+
+
+def read_subtitles(text: str, *, vtt: bool) -> list[Event]:
+    plain = from_vtt if vtt else from_srt
+    cues = _unrolled(_cues(text, vtt), plain)
+    return [Event(*span, plain(" ".join(said)).strip()) for span, said in cues]
+
+
+def _cues(text: str, vtt: bool) -> list[Cue]:
+    cues: list[Cue] = []
     for block in _blocks(text):
         if vtt and _NOT_A_CUE.match(block[0][1]):  # a cue may follow without a blank line
             timed = (index for index, (_, line) in enumerate(block) if _TIMING.match(line))
@@ -39,13 +63,31 @@ def read_subtitles(text: str, *, vtt: bool) -> VideoLabels:
                     raise _no_times(following if line.isdigit() and following else line)
                 else:
                     cues[-1][1].append(line)  # in SRT, even after a blank line
-    plain = from_vtt if vtt else from_srt
-    return VideoLabels(tuple(Event(*span, plain(" ".join(said)).strip()) for span, said in cues))
+    return cues
+
+
+def _unrolled(cues: list[Cue], plain: Callable[[str], str]) -> list[Cue]:
+    """YouTube's automatic captions show each line again: in a flash, and above the next."""
+    repeats = [False] + [
+        bool(before and lines) and plain(before[-1]).strip() == plain(lines[0]).strip()
+        for (_, before), (_, lines) in pairwise(cues)
+    ]
+    pairs = list(zip(cues, repeats, strict=False))
+    flashes = sum(again and end - start < _FLASH_SECONDS for ((start, end), _), again in pairs)
+    rolls = sum(again and len(lines) > 1 for (_, lines), again in pairs)
+    if flashes + rolls < len(cues) / 3 or not (flashes or rolls > 1):
+        return cues
+    return [(span, lines[again:]) for (span, lines), again in pairs if lines[again:]]
 
 
 def _blocks(text: str) -> Iterator[list[Line]]:
-    """The runs of lines between blank ones."""
-    lines = enumerate(map(str.strip, text.split("\n")), start=1)
+    """The runs of lines between blank ones. A cue's text may open with a line of spaces."""
+    raw = ["", *text.split("\n"), "", ""]
+    lines = (
+        (number, line.strip())
+        for number, line in enumerate(raw[:-2])
+        if not (line.isspace() and "-->" in raw[number - 1] and "-->" not in raw[number + 2])
+    )
     return (list(run) for filled, run in groupby(lines, lambda line: bool(line[1])) if filled)
 
 

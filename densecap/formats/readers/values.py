@@ -6,6 +6,7 @@ import re
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 from densecap.errors import InputError
@@ -14,6 +15,9 @@ from densecap.system.console import printable
 T = TypeVar("T")
 
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
+_TIMECODE = re.compile(r"(\d\d?)[:;](\d\d)[:;](\d\d)([:;])(\d{2,3})")
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
+_PAIR = re.compile(r"[\[(]?([\d:.]+) *(?:-->|[-\u2013,]|to) *([\d:.]+)[\])]?")
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring, _BRIEF.maxlevel = 120, 2
 
@@ -65,6 +69,47 @@ def shown(value: object) -> str:
     return "null" if value is None else _BRIEF.repr(value)
 
 
+def listing(names: Iterable[object]) -> str:
+    """Keys or headings, as a message lists them."""
+    quoted = [shown(name[:40] if isinstance(name, str) else name) for name in islice(names, 26)]
+    return ", ".join(quoted[:25]) + (" and more" if len(quoted) > 25 else "") or "no keys"
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or bool(getattr(value, "ndim", 0))  # or an array
+
+
+def lists_objects(value: Any) -> bool:
+    return (
+        isinstance(value, (list, tuple)) and bool(value) and isinstance(value[0], (dict, Mapping))
+    )
+
+
+def is_clock(value: Any) -> bool:
+    text = value.strip() if isinstance(value, str) and ":" in value else ""
+    return bool(text and (_CLOCK.fullmatch(text) or _TIMECODE.fullmatch(text)))
+
+
+def is_time(value: Any) -> bool:
+    """A number, also as text, or a clock time."""
+    if isinstance(value, str):
+        return bool(_NUMBER.fullmatch(value.strip())) or is_clock(value)
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def is_time_pair(value: Any) -> bool:
+    try:
+        return all(map(is_time, as_pair(value)))
+    except Malformed:
+        return False
+
+
+def objects(record: Mapping[Any, Any], key: str) -> tuple[Mapping[Any, Any], ...]:
+    """The objects that the record lists under `key`, if any."""
+    items = as_list(record.get(key, ()), f"'{key}'")
+    return each("entry", items, lambda item: as_mapping(item, "the entry"))
+
+
 def as_mapping(value: Any, what: str) -> Mapping[Any, Any]:
     if isinstance(value, (dict, Mapping)):
         return value
@@ -101,27 +146,48 @@ def as_number(value: Any, what: str, remedy: str = "Give a finite number.") -> f
     return number
 
 
-def as_seconds(value: Any, what: str) -> float:
-    """A number of seconds, also as text, or a clock time: m:ss or h:mm:ss."""
+def as_seconds(value: Any, what: str, fps: float | None = None) -> float:
+    """A number of seconds, also as text, or a clock time: m:ss, h:mm:ss or hh:mm:ss:frames."""
     if type(value) is float and math.isfinite(value):  # nearly every time, so it goes first
         return value
     if isinstance(value, str) and (clock := _CLOCK.fullmatch(value.strip())):
         hours, minutes, seconds = clock.groups("0")
         return round(3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", ".")), 9)
+    if isinstance(value, str) and (timecode := _TIMECODE.fullmatch(value.strip())):
+        whole = 3600 * int(timecode[1]) + 60 * int(timecode[2]) + int(timecode[3])
+        if int(timecode[5]) and not fps:
+            raise Malformed(
+                f"{what} is {shown(value)}, which counts frames. "
+                "Give their rate: `fields='fps=25'`."
+            )
+        # At 29.97 a timecode's second is 30 frames long, unless ";" says that it drops numbers.
+        slowness = round(fps) / fps if fps and timecode[4] == ":" else 1
+        return round(whole * slowness + int(timecode[5]) / (fps or 1), 9)
     return as_number(value, what, "Give seconds, such as 83.5, or a time such as 1:23.5.")
 
 
-def as_duration(value: Any) -> float | None:
+def as_duration(value: Any, what: str = "the duration") -> float | None:
     """None where the file gives none. Some write 0 or -1 for that."""
-    seconds = 0.0 if value is None or value == "" else as_seconds(value, "the duration")
+    seconds = 0.0 if value is None or value == "" else as_seconds(value, what)
     return seconds if seconds > 0 else None
 
 
-def as_span(value: Any) -> tuple[float, float]:
+def as_pair(value: Any) -> Sequence[Any]:
+    """A start and an end: in a list, in an object, or in text such as "0:05-0:10"."""
+    if isinstance(value, str) and (pair := _PAIR.fullmatch(value.strip())):
+        return pair.groups()
+    for names in (("start", "end"), ("from", "to")) if isinstance(value, Mapping) else ():
+        if value.keys() >= set(names):
+            return [value[name] for name in names]
     times = as_list(value, "the pair of times")
     if len(times) != 2:
         raise Malformed(f"the times are {shown(value)}. Give [start, end].")
-    return as_seconds(times[0], "the start"), as_seconds(times[1], "the end")
+    return times
+
+
+def as_span(value: Any) -> tuple[float, float]:
+    start, end = as_pair(value)
+    return as_seconds(start, "the start"), as_seconds(end, "the end")
 
 
 def required(record: Mapping[Any, Any], *names: str) -> Any:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from densecap.errors import InputError
 from densecap.formats import read_annotations
 from tests.formats.readers.test_json import LAYOUTS, vtimellm
+from tests.formats.readers.test_other_tools import JSON, TEXT
 from tests.formats.readers.test_table import HEADER, ROWS, SEMICOLONS, TABS
 from tests.formats.readers.test_text import SRT, VTT
 
@@ -18,7 +19,9 @@ ANSWERS = vtimellm(*2 * [("a", '[{"event": "One", "timestamps": "from 05 to 37"}
 DOCUMENTS = [content for content, _ in LAYOUTS.values()]
 DOCUMENTS += [[json.loads(line) for line in ANSWERS.splitlines()]]
 DOCUMENTS += [{"results": {"a": []}, "densecap": {"format": 1, "durations": {"a": 9}}}]
+DOCUMENTS += JSON.values()
 FILES = {
+    **{name: TEXT[name] for name in ("elan.eaf", "elan.txt", "via.csv", "a.ffmeta", "dashes.txt")},
     "a.json": json.dumps(LAYOUTS["PDVC"][0]),
     "a.jsonl": ANSWERS,
     "a.csv": HEADER + ROWS,

@@ -13,6 +13,7 @@ from densecap.formats.readers.paths import MAX_FILE_BYTES
     [
         ("a.json", " \n", "it is empty"),
         ("a.mp4", b"\0\0\0 ftyp", "it is a video"),
+        ("a.ods", b"PK", "Save the sheet as 'CSV UTF-8'"),
         ("a.xlsx", b"PK", "Save the sheet as 'CSV UTF-8'"),
         ("a.csv", "video,sentence\na,café".encode("cp1252"), "not UTF-8 text at line 2"),
         ("a.csv", "video,sentence".encode("utf-16-le"), "zero bytes"),
@@ -45,5 +46,6 @@ def test_a_file_over_the_limit_is_refused(tmp_path):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, densecap.formats; print(*{'torch', 'av', 'jinja2'} & sys.modules.keys())"
+    heavy = {"torch", "av", "jinja2", "openpyxl"}
+    code = f"import sys, densecap.formats; print(*{heavy} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

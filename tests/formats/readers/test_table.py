@@ -1,7 +1,9 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from densecap.events import Event
-from densecap.formats import VideoLabels
+from densecap.formats import VideoLabels, VideoResult, read_annotations, write_results
 
 LABELS = {
     "trip": VideoLabels((Event(1.5, 1234.25, "Café, then; tea."),)),
@@ -109,13 +111,30 @@ def test_times_that_a_spreadsheet_took_for_hours_are_pointed_out(read, caplog):
         (HEADER + 'a,1,2,"One.\nb,1,2,Two.', "line 2: the row cannot be split"),
         (HEADER + 'a,1,"1,234",One.', "'1,234' may have a decimal mark or a thousands mark"),
         ("video;start;end\na;1;1.234", "'1.234' may have a decimal mark or a thousands mark"),
-        ("video,start,duration,sentence\na,1,2,One.", "two columns, 'start' and 'end'"),
-        ("video,start_frame,end_frame,sentence\na,1,2,One.", "two columns, 'start' and 'end'"),
-        ("video,start,end,Satz\na,1,2,One.", "is 'sentence'"),
-        ("Film,start,end,sentence\na,1,2,One.", "is 'video'"),
+        ("video,end,sentence\na,2,One.", "an end but no 'start'"),
+        ("video,start_tick,end_tick,sentence\na,1,2,One.", "two columns, 'start' and 'end'"),
+        ("video,start_frame,end_frame,sentence\na,1,2,One.", "'start_frame' counts frames"),
+        (HEADER + "a,00:00:01:12,00:00:02:00,One.", "'00:00:01:12', which counts frames"),
+        ("video,start,end,Satz\na,1,2,One.", "no 'sentence' among 'video', 'start', 'end', 'Satz'"),
+        ("Film,start,end,sentence\na,1,2,One.\nb,1,2,Two.", "there is no 'video' among 'Film'"),
         ("video,sentence,Sentence\na,One.,Two.", "two columns are headed"),
         ("video,text,split\na,One.,train\na,Two.,test", "line 3, video 'a': it is in the splits"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(refusal, text, words):
     assert words in refusal("labels.csv", text)
+
+
+AWKWARD = st.lists(
+    st.sampled_from([*" \xa0\0\udce9\r\n\"',=\\a", "e\u0301", "u0000", "udce9", ".mp4", "Total"]),
+    max_size=5,
+).map("".join)
+
+
+@given(st.dictionaries(AWKWARD.filter(bool), st.lists(AWKWARD, max_size=2), min_size=1))
+@example({"a": ["x" * 200_000], "a.mp4": [], "Total": []})
+def test_our_own_table_is_read_back_exactly(tmp_path_factory, said):
+    events = {id: tuple(Event(0, 1, sentence) for sentence in said[id]) for id in said}
+    path = tmp_path_factory.getbasetemp() / "exact.csv"
+    write_results([VideoResult(id, 9, events[id]) for id in said], path)
+    assert read_annotations(path).videos == {id: VideoLabels(events[id], (), 9) for id in said}

@@ -1,0 +1,208 @@
+"""From a record, which is a table's row or a JSON object, to a video's labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from densecap.events import Event
+from densecap.formats.readers.collector import OPEN, AtMost, Collector, Draft
+from densecap.formats.readers.fields import EXAMPLE
+from densecap.formats.readers.names import MOMENTS, NAMES, ONLY_IN_PAIRS, Key, Keys
+from densecap.formats.readers.values import (
+    Malformed,
+    as_duration,
+    as_list,
+    as_number,
+    as_pair,
+    as_seconds,
+    as_text,
+    each,
+    is_clock,
+    is_list,
+    is_time,
+    listing,
+    shown,
+)
+
+Record = Mapping[Any, Any]
+
+_ROLES = [role for role in NAMES if role != "events"]
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """The key that holds each role in records of one kind."""
+
+    spellings: Sequence[Any]  # of all its keys
+    keys: Keys
+    video: Key | None
+    start: Key | None
+    end: Key | None
+    times: Key | None
+    sentence: Key | None
+    score: Key | None
+    duration: Key | None
+    split: Key | None
+    fps: Key | None
+    frames: Key | None
+    is_timed: bool
+    may_list_events: bool
+
+    @classmethod
+    def of(cls, spellings: Sequence[Any], keys: Keys) -> "Layout":
+        first = {role: rivals[0] for role, rivals in keys.items() if rivals}
+        for role, other in ("start", "end"), ("end", "start"):
+            lone = role in first and other not in first
+            if lone and (first[role].name in ONLY_IN_PAIRS or "times" in first):
+                del first[role]
+        if "start" in first and "times" in first:
+            rough = first["start"].unit == "frames" and first["times"].name not in MOMENTS[1:]
+            for role in ("start", "end") if rough else ("times",):
+                del first[role]
+        is_timed = bool(first.keys() & {"start", "end", "times"})
+        return cls(
+            spellings,
+            keys,
+            **{role: first.get(role) for role in _ROLES},
+            is_timed=is_timed,
+            may_list_events="events" in keys or not is_timed,
+        )
+
+    @property
+    def unused(self) -> list[Any]:
+        used = {key.spelling for role in _ROLES if (key := getattr(self, role))}
+        return [spelling for spelling in self.spellings if spelling not in used]
+
+    @property
+    def given(self) -> set[str]:
+        """The roles whose keys the user named."""
+        return {role for role, rivals in self.keys.items() if rivals and not rivals[0].name}
+
+    def refusal(self, fault: str) -> Malformed:
+        keys = listing(self.spellings)
+        return Malformed(f"{fault} among {keys}. Say which is which, as in {EXAMPLE}.")
+
+
+def add_record(record: Record, layout: Layout, video: Draft, videos: Collector) -> None:
+    """A record is one event, several with their times in a list, or sentences without times."""
+    if layout.split or layout.fps:
+        add_facts(record, layout, video)
+    times = _times(record, layout)
+    if times is None:
+        add_facts(record, layout, video, of_video=True)
+        said = record.get(layout.sentence.spelling, ()) if layout.sentence else ()
+        if said or not layout.is_timed:
+            video.descriptions += _texts(said)
+    elif is_list(times) and (not len(times) or is_list(times[0])):
+        add_facts(record, layout, video, of_video=True)
+        pairs = zip(times, _sentence_for_each(len(times), record, layout), strict=True)
+        video.events += each(
+            "event", pairs, lambda p: Event(*_span(p[0], layout, video, videos), as_text(p[1]))
+        )
+    else:
+        start, end = _span(times, layout, video, videos)
+        if key := layout.duration:
+            if end is OPEN and _is_length(key):
+                length = _seconds(record.get(key.spelling), key, "length", video, videos)
+                end = as_number(round(start + length, 9), "the end")
+            else:
+                add_facts(record, layout, video, of_video=not key.name or not _is_length(key))
+        said = record.get(layout.sentence.spelling, "") if layout.sentence else ""
+        if said is None and layout.sentence and layout.sentence.name not in ("sentence", "caption"):
+            said = ""
+        score = _score(record.get(layout.score.spelling)) if layout.score else 1.0
+        for sentence in (said,) if isinstance(said, str) else _texts(said) or ("",):
+            video.events.append(Event(start, end, sentence, score))
+
+
+def add_facts(record: Record, layout: Layout, video: Draft, of_video: bool = False) -> None:
+    """What a record says of its video. `of_video` says that its duration is the video's too."""
+    if layout.split and (split := record.get(layout.split.spelling)) is not None:
+        video.set_split(as_text(split, "the split"))
+    if layout.fps:
+        video.fps = as_duration(record.get(layout.fps.spelling), "the frame rate") or video.fps
+    if layout.frames:
+        video.frames = as_duration(record.get(layout.frames.spelling), "the count of frames")
+    if of_video and (key := layout.duration) and (stated := record.get(key.spelling)) is not None:
+        per_second = {"ms": 1000, "frames": video.fps}.get(key.unit or "s", 1)
+        if per_second and (duration := as_duration(stated)):
+            video.duration = duration if is_clock(stated) else duration / per_second
+
+
+def _times(record: Record, layout: Layout) -> Any:
+    """A pair, a list of pairs, or None, as the file writes them."""
+    if layout.times:
+        times = record.get(layout.times.spelling)
+        if times is None or is_list(times):
+            return times
+        if layout.times.name in (*MOMENTS, "") and is_time(times):
+            return times, OPEN
+        return as_pair(times)
+    if not layout.start:
+        return None
+    start = record.get(layout.start.spelling)
+    end = record.get(layout.end.spelling) if layout.end else OPEN
+    if is_list(start):  # a list for each column
+        ends = [OPEN] * len(start) if end is OPEN else as_list(end, "the list of ends")
+        if len(start) != len(ends):
+            raise Malformed(f"there are {len(start)} starts but {len(ends)} ends. Give both.")
+        return list(zip(start, ends, strict=True))
+    if start is None and (end is None or end is OPEN):
+        return None
+    if start is None or end is None:
+        empty = "start" if start is None else "end"
+        raise Malformed(f"the {empty} is empty. Give both times, or none for the whole video.")
+    return start, end
+
+
+def _span(times: Any, layout: Layout, video: Draft, videos: Collector) -> tuple[float, float]:
+    start, end = times if type(times) is list and len(times) == 2 else as_pair(times)
+    return (
+        _seconds(start, layout.start or layout.times, "start", video, videos),
+        _seconds(end, layout.end or layout.times, "end", video, videos),
+    )
+
+
+def _seconds(value: Any, key: Key | None, role: str, video: Draft, videos: Collector) -> float:
+    if type(value) is float and value - value == 0:  # nearly every time, so it goes first
+        number = value
+    elif isinstance(value, AtMost):
+        video.is_open = True
+        return value
+    else:
+        number = as_seconds(value, f"the {role}", video.fps or videos.fields.fps)
+        if isinstance(value, str) and is_clock(value):
+            return number
+    if not key or not key.unit:
+        video.in_seconds = False
+        return number
+    if key.unit == "frames" and not (video.fps or videos.fields.fps):
+        raise Malformed(f"{shown(key.spelling)} counts frames. Give their rate: `fields='fps=25'`.")
+    return number / ({"s": 1, "ms": 1000}.get(key.unit) or video.fps or videos.fields.fps or 1)
+
+
+def _is_length(duration: Key) -> bool:
+    """Beside an event's times, a plain "duration" is most likely the event's."""
+    return duration.name in ("duration", "length", "")
+
+
+def _sentence_for_each(count: int, record: Record, layout: Layout) -> Sequence[Any]:
+    rivals = [record.get(key.spelling) for key in layout.keys.get("sentence", ())]
+    said = next(filter(is_list, rivals), rivals[0] if rivals else "")
+    if isinstance(said, str | None) and not record.keys() & {"sentences", "captions"}:
+        return [said or ""] * count  # one query, and each stretch that answers it
+    if len(said := as_list(said, "the list of sentences")) != count:
+        raise Malformed(
+            f"there are {count} timestamps but {len(said)} sentences. Give each event both."
+        )
+    return said
+
+
+def _texts(said: Any) -> Sequence[str]:
+    return each("sentence", said, as_text) if is_list(said) else (as_text(said),)
+
+
+def _score(score: Any) -> float:
+    if isinstance(score, list) and len(score) == 1:  # as BMT writes it
+        score = score[0]
+    return 1.0 if score is None else as_number(score, "the score")
