@@ -3,12 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from densecap.formats.readers import label_tools
 from densecap.formats.readers.collector import AtMost
-from densecap.formats.readers.names import MOST_KEYS
 from densecap.formats.readers.records import Record
 from densecap.formats.readers.values import (
     as_duration,
@@ -31,8 +29,11 @@ _CUT_FROM = re.compile(r"_(\d{1,6})_(\d{1,6})\Z")
 
 
 def translated(node: Record) -> Any:
-    translate = _dialect(tuple(node)) if len(node) < MOST_KEYS else None
-    return translate(node) if translate else node
+    if not _MARKS.isdisjoint(node):
+        for marks, translate in _DIALECTS:
+            if node.keys() >= marks:
+                return translate(node)
+    return node
 
 
 def duration_in_name(id: str) -> float | None:
@@ -45,6 +46,8 @@ def _msrvtt(file: Record) -> Any:
     if not lists_objects(file["videos"]) or "video_id" not in file["videos"][0]:
         return file
     clips = each("entry", objects(file, "videos"), _msrvtt_clip)
+    facts = ("video_id", "video_duration", "split", "subset")
+    clips = tuple({key: clip[key] for key in facts if key in clip} for clip in clips)
     return [*clips, *objects(file, "sentences")]
 
 
@@ -148,8 +151,5 @@ _DIALECTS: list[tuple[set[str], Callable[[Record], Any]]] = [
     ({"data", "annotations"}, label_tools.label_studio_task),
     ({"project", "file", "metadata"}, label_tools.via_project),
 ]
-
-
-@lru_cache(maxsize=256)
-def _dialect(keys: tuple[Any, ...]) -> Callable[[Record], Any] | None:
-    return next((translate for marks, translate in _DIALECTS if marks.issubset(keys)), None)
+_COMMON = {"video_id", "id", "timestamp", "description", "start_time", "end_time"}
+_MARKS = {key for marks, _ in _DIALECTS for key in marks} - _COMMON  # each dialect has one

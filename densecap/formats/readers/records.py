@@ -1,6 +1,8 @@
 """From a record, which is a table's row or a JSON object, to a video's labels."""
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,11 +23,13 @@ from densecap.formats.readers.values import (
     is_list,
     is_time,
     listing,
+    lists_pairs,
     shown,
 )
 
 Record = Mapping[Any, Any]
 
+_NUMBERS = (int, float)
 _ROLES = [role for role in NAMES if role != "events"]
 
 
@@ -88,14 +92,16 @@ def add_record(record: Record, layout: Layout, video: Draft, videos: Collector) 
     if layout.split or layout.fps:
         add_facts(record, layout, video)
     times = _times(record, layout)
+    said = record.get(layout.sentence.spelling, ()) if layout.sentence else ()
+    if said is None and layout.sentence and layout.sentence.name not in ("sentence", "caption"):
+        said = ()
     if times is None:
         add_facts(record, layout, video, of_video=True)
-        said = record.get(layout.sentence.spelling, ()) if layout.sentence else ()
-        if said or not layout.is_timed:
+        if not layout.is_timed or said not in (None, ""):
             video.descriptions += _texts(said)
-    elif is_list(times) and (not len(times) or is_list(times[0])):
+    elif lists_pairs(times):
         add_facts(record, layout, video, of_video=True)
-        pairs = zip(times, _sentence_for_each(len(times), record, layout), strict=True)
+        pairs = zip(times, _sentence_for_each(len(times), said, layout.sentence), strict=True)
         video.events += each(
             "event", pairs, lambda p: Event(*_span(p[0], layout, video, videos), as_text(p[1]))
         )
@@ -107,9 +113,6 @@ def add_record(record: Record, layout: Layout, video: Draft, videos: Collector) 
                 end = as_number(round(start + length, 9), "the end")
             else:
                 add_facts(record, layout, video, of_video=not key.name or not _is_length(key))
-        said = record.get(layout.sentence.spelling, "") if layout.sentence else ""
-        if said is None and layout.sentence and layout.sentence.name not in ("sentence", "caption"):
-            said = ""
         score = _score(record.get(layout.score.spelling)) if layout.score else 1.0
         for sentence in (said,) if isinstance(said, str) else _texts(said) or ("",):
             video.events.append(Event(start, end, sentence, score))
@@ -120,20 +123,27 @@ def add_facts(record: Record, layout: Layout, video: Draft, of_video: bool = Fal
     if layout.split and (split := record.get(layout.split.spelling)) is not None:
         video.set_split(as_text(split, "the split"))
     if layout.fps:
-        video.fps = as_duration(record.get(layout.fps.spelling), "the frame rate") or video.fps
+        video.fps = _count(record.get(layout.fps.spelling)) or video.fps
     if layout.frames:
-        video.frames = as_duration(record.get(layout.frames.spelling), "the count of frames")
+        video.frames = _count(record.get(layout.frames.spelling))
     if of_video and (key := layout.duration) and (stated := record.get(key.spelling)) is not None:
         per_second = {"ms": 1000, "frames": video.fps}.get(key.unit or "s", 1)
         if per_second and (duration := as_duration(stated)):
             video.duration = duration if is_clock(stated) else duration / per_second
 
 
+def _count(value: Any) -> float | None:
+    """None for what is no number: it is needed only where times count frames."""
+    with suppress(Malformed):
+        return as_duration(value.replace(",", ".") if isinstance(value, str) else value)
+    return None
+
+
 def _times(record: Record, layout: Layout) -> Any:
     """A pair, a list of pairs, or None, as the file writes them."""
     if layout.times:
         times = record.get(layout.times.spelling)
-        if times is None or is_list(times):
+        if type(times) is list or times is None or is_list(times):
             return times
         if layout.times.name in (*MOMENTS, "") and is_time(times):
             return times, OPEN
@@ -157,6 +167,10 @@ def _times(record: Record, layout: Layout) -> Any:
 
 def _span(times: Any, layout: Layout, video: Draft, videos: Collector) -> tuple[float, float]:
     start, end = times if type(times) is list and len(times) == 2 else as_pair(times)
+    is_bare = layout.times and not layout.times.unit
+    if is_bare and type(start) in _NUMBERS and type(end) in _NUMBERS and 0 <= start <= end < 1e9:
+        video.in_seconds = False
+        return float(start), float(end)  # nearly every pair, so it goes first
     return (
         _seconds(start, layout.start or layout.times, "start", video, videos),
         _seconds(end, layout.end or layout.times, "end", video, videos),
@@ -164,15 +178,12 @@ def _span(times: Any, layout: Layout, video: Draft, videos: Collector) -> tuple[
 
 
 def _seconds(value: Any, key: Key | None, role: str, video: Draft, videos: Collector) -> float:
-    if type(value) is float and value - value == 0:  # nearly every time, so it goes first
-        number = value
-    elif isinstance(value, AtMost):
+    if isinstance(value, AtMost):
         video.is_open = True
         return value
-    else:
-        number = as_seconds(value, f"the {role}", video.fps or videos.fields.fps)
-        if isinstance(value, str) and is_clock(value):
-            return number
+    number = as_seconds(value, f"the {role}", video.fps or videos.fields.fps)
+    if is_clock(value):
+        return number
     if not key or not key.unit:
         video.in_seconds = False
         return number
@@ -186,10 +197,8 @@ def _is_length(duration: Key) -> bool:
     return duration.name in ("duration", "length", "")
 
 
-def _sentence_for_each(count: int, record: Record, layout: Layout) -> Sequence[Any]:
-    rivals = [record.get(key.spelling) for key in layout.keys.get("sentence", ())]
-    said = next(filter(is_list, rivals), rivals[0] if rivals else "")
-    if isinstance(said, str | None) and not record.keys() & {"sentences", "captions"}:
+def _sentence_for_each(count: int, said: Any, key: Key | None) -> Sequence[Any]:
+    if not key or (isinstance(said, str) and key.name not in ("sentences", "captions")):
         return [said or ""] * count  # one query, and each stretch that answers it
     if len(said := as_list(said, "the list of sentences")) != count:
         raise Malformed(
@@ -203,6 +212,8 @@ def _texts(said: Any) -> Sequence[str]:
 
 
 def _score(score: Any) -> float:
+    if type(score) is float and math.isfinite(score):
+        return score
     if isinstance(score, list) and len(score) == 1:  # as BMT writes it
         score = score[0]
     return 1.0 if score is None else as_number(score, "the score")

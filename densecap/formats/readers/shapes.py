@@ -10,7 +10,13 @@ from densecap.formats.readers.dialects import translated
 from densecap.formats.readers.fields import Fields
 from densecap.formats.readers.names import MOST_KEYS, NOT_ONLY_VIDEOS, Key, known_keys
 from densecap.formats.readers.records import Layout, Record
-from densecap.formats.readers.values import is_list, is_time, is_time_pair, lists_objects
+from densecap.formats.readers.values import (
+    is_list,
+    is_time,
+    is_time_pair,
+    lists_objects,
+    lists_pairs,
+)
 
 # The keys of the field's usual files. They go before others, and must hold what they say.
 _USUAL = (
@@ -29,7 +35,7 @@ class Shapes:
 
     def plain(self, node: Any) -> Any:
         """An object under the usual names, and with the inner keys that `fields` names on top."""
-        if type(node) is not dict and not isinstance(node, Mapping):
+        if not isinstance(node, (dict, Mapping)):
             return node
         if self._fields.keys:
             node = {**node, **{p: v for p in self._paths if (v := _inner(node, p)) is not None}}
@@ -39,19 +45,20 @@ class Shapes:
 
     def layout(self, record: Record) -> Layout:
         """Records with the same keys are read as the first of them is."""
-        spellings = tuple(record)
-        if spellings not in self._layouts:
-            self._layouts[spellings] = _layout(record, self._fields)
-        return self._layouts[spellings]
+        keys = tuple(record)
+        return self._layouts.get(keys) or self._layouts.setdefault(
+            keys, _layout(record, self._fields)
+        )
 
     def events_key(self, record: Record) -> Any:
         """Where the record lists its events: under a usual name, or else in its only list."""
         layout = self.layout(record)
-        usual = [key.spelling for key in layout.keys.get("events", ())]
-        if layout.is_timed and (not usual or _is_whole_event(record, layout)):
-            return None  # whatever it lists are its parts, such as words
         if layout.is_timed or layout.sentence:
-            return next((key for key in usual if lists_objects(record[key])), None)
+            for key in layout.keys.get("events", ()):
+                if lists_objects(record[key.spelling]):
+                    return None if _is_whole_event(record, layout) else key.spelling
+            return None
+        usual = [key.spelling for key in layout.keys.get("events", ())]
         lists = [key for key in record if lists_objects(record[key])]
         found = [key for key in usual if key in lists] or [k for k in usual if record[k] == []]
         return found[0] if found else lists[0] if len(lists) == 1 else None
@@ -84,7 +91,7 @@ class Shapes:
         if (inner := self.events_key(first)) is not None:  # it may be the data set's name
             return None if self.wraps_videos(inner, first[inner]) else key
         times = first[layout.times.spelling] if layout.times else None
-        if not layout.is_timed or (is_list(times) and all(map(is_list, times))):
+        if not layout.is_timed or lists_pairs(times):
             return key
         ids = [str(row.get(key)) for row in rows if isinstance(row, Mapping)]
         is_video = isinstance(id, str) and (without_extension(id) != id or len(set(ids)) < len(ids))
@@ -122,9 +129,11 @@ def is_nested(value: Any) -> bool:
 
 
 def _is_whole_event(record: Record, layout: Layout) -> bool:
+    """With times and a text of its own, what it lists are only its parts."""
     times = layout.times and record[layout.times.spelling]
     has_text = layout.sentence and isinstance(record[layout.sentence.spelling], str)
-    return bool(has_text) and not lists_objects(times) and bool(layout.keys["events"][0].name)
+    is_event = layout.is_timed and has_text and not lists_objects(times)
+    return bool(is_event) and "events" not in layout.given
 
 
 def _layout(record: Record, fields: Fields) -> Layout:
@@ -132,9 +141,13 @@ def _layout(record: Record, fields: Fields) -> Layout:
     for role, rivals in known_keys(record, fields).items():
         if suited := [key for key in rivals if _suits(role, key, record)]:
             keys[role] = sorted(suited, key=_rank)
+    if "times" in keys and lists_pairs(record[keys["times"][0].spelling]):
+        keys.get("sentence", []).sort(key=lambda key: key.name not in ("sentences", "captions"))
     pairs = [key for key in keys.get("times", ()) if key.spelling in _USUAL]
     if pairs and is_list(record[pairs[0].spelling]) and "start" not in record:
         keys = {role: rivals for role, rivals in keys.items() if role not in ("start", "end")}
+    if "video" not in keys and keys.keys() & {"start", "times"} and "timestamps" not in record:
+        keys.pop("split", None)  # an event does not decide its video's
     name = record.get("name")
     is_title = isinstance(name, str) and without_extension(name) == name
     if is_title and "start" in keys and "sentence" not in keys:  # the event's, not the video's
@@ -164,6 +177,8 @@ def _suits(role: str, key: Key, record: Record) -> bool:
         return isinstance(value, str | None) and not is_class
     if role in ("video", "split"):
         return isinstance(value, str | int)
+    if key.name == "time" and "image_id" in record and is_time(value):  # that a model took
+        return False
     if key.name == "length":  # also of a sentence, in words
         return any(name in record for name in ("start", "start_time"))
     return value is None or is_time(value) or (role == "times" and is_time_pair(value))
@@ -171,10 +186,8 @@ def _suits(role: str, key: Key, record: Record) -> bool:
 
 def _is_about_the_video(key: Key, record: Record) -> bool:
     """One text beside ActivityNet's list of times is a title or a summary."""
-    times = record.get("timestamps")
-    several = is_list(times) and len(times) > 1 and is_list(times[0])
-    is_text = isinstance(record[key.spelling], str)
-    return several and is_text and key.name not in ("query", "sentence", "sentences", "captions")
+    is_text = isinstance(record[key.spelling], str) and key.name not in ("query", "sentence")
+    return is_text and lists_pairs(record.get("timestamps")) and "sentences" not in record
 
 
 def _inner(node: Any, path: str) -> Any:

@@ -133,9 +133,9 @@ class _Walk:
         elif isinstance(node, VideoResult):
             self.labels(node.events, video)
             video.duration = as_duration(node.duration)
-        elif isinstance(node, dict | Mapping):
+        elif isinstance(node, (dict, Mapping)):
             self.add(node, self.shapes.layout(node), video)
-            if all(event == _WITHHELD for event in video.events):
+            if _WITHHELD in video.events[:1] and len(set(video.events)) == 1:
                 video.events = []
         elif (items := as_list(node, "the list of events")) and isinstance(items[0], str):
             video.descriptions += each("sentence", items, as_text)

@@ -34,7 +34,7 @@ def read_table(table: Table, videos: Collector, id: str = UNNAMED, *, exact: boo
     with at("line", table.line or ""):
         _check_header(layout, list(rows.values()), videos)
     times = [key.spelling for key in (layout.start, layout.end, layout.times) if key]
-    numeric = times + [key.spelling for key in (layout.score, layout.duration, layout.fps) if key]
+    numeric = times + [key.spelling for key in (layout.score, layout.duration) if key]
     numbers = (row[key] for row in rows.values() for key in numeric if key in row)
     marks = decimal_marks(numbers, table.delimiter)
     _warn_of_hours([row[key] for row in rows.values() for key in times if key in row], videos)

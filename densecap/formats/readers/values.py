@@ -41,15 +41,18 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(printable(f"{source}: {error.strerror}. Check the path.")) from error
 
 
-@contextmanager
-def at(kind: str, name: object) -> Iterator[None]:
-    """Add a place, such as a video or a line, to any fault found inside."""
-    try:
-        yield
-    except Malformed as fault:
-        if name != "":
-            fault.places.insert(0, f"{kind} {shown(name)}")
-        raise
+class at:
+    """Add a place, such as a video or a line, to any fault found inside. Entered for each row."""
+
+    def __init__(self, kind: str, name: object) -> None:
+        self._kind, self._name = kind, name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
+        if isinstance(fault, Malformed) and self._name != "":
+            fault.places.insert(0, f"{self._kind} {shown(self._name)}")
 
 
 def each(kind: str, items: Iterable[Any], read: Callable[[Any], T]) -> tuple[T, ...]:
@@ -79,10 +82,16 @@ def is_list(value: Any) -> bool:
     return isinstance(value, (list, tuple)) or bool(getattr(value, "ndim", 0))  # or an array
 
 
-def lists_objects(value: Any) -> bool:
-    return (
-        isinstance(value, (list, tuple)) and bool(value) and isinstance(value[0], (dict, Mapping))
+def lists_pairs(value: Any) -> bool:
+    """Whether it is a list of pairs of times, perhaps empty, and not one pair."""
+    return is_list(value) and (
+        not len(value) or (type(value[0]) is not float and is_list(value[0]))
     )
+
+
+def lists_objects(value: Any) -> bool:
+    first = value[0] if isinstance(value, (list, tuple)) and value else ""
+    return type(first) is not str and isinstance(first, (dict, Mapping))
 
 
 def is_clock(value: Any) -> bool:
@@ -131,7 +140,7 @@ def as_text(value: Any, what: str = "the sentence") -> str:
 
 
 def as_id(value: Any) -> str:
-    if isinstance(value, str | numbers.Integral) and not isinstance(value, bool) and value != "":
+    if isinstance(value, (str, numbers.Integral)) and not isinstance(value, bool) and value != "":
         return str(value)
     raise Malformed(f"the video's id is {shown(value)}. Give a name or a whole number.")
 
@@ -150,6 +159,8 @@ def as_seconds(value: Any, what: str, fps: float | None = None) -> float:
     """A number of seconds, also as text, or a clock time: m:ss, h:mm:ss or hh:mm:ss:frames."""
     if type(value) is float and math.isfinite(value):  # nearly every time, so it goes first
         return value
+    if type(value) is int and abs(value) < 2**53:
+        return float(value)
     if isinstance(value, str) and (clock := _CLOCK.fullmatch(value.strip())):
         hours, minutes, seconds = clock.groups("0")
         return round(3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", ".")), 9)
