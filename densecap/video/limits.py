@@ -26,3 +26,13 @@ def check_length(path: Path, seconds: float, frames: int = 0) -> None:
             f"{path} is longer than the limit of {MAX_HOURS} hours or {MAX_FRAMES:,} frames. "
             "Cut it into parts."
         )
+
+
+def check_stated_length(id: str, seconds: float) -> float:
+    """For a duration that annotations or a store give, with no file to check it by."""
+    if seconds > MAX_HOURS * 3600:
+        raise InputError(
+            f"{id} is said to last {seconds:g} s, over the limit of {MAX_HOURS} hours. Give its "
+            "duration in seconds."
+        )
+    return seconds

@@ -1,9 +1,8 @@
 """One reader for every kind of annotation and prediction."""
 
-import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from densecap.formats.readers.values import Malformed, listing, naming
 from densecap.formats.results import VideoResult
 from densecap.system.console import log, printable
 from densecap.system.files import PathLike
+from densecap.system.memory import without_cycle_collection
 
 AnnotationSource = PathLike | Annotations | VideoResult | Mapping[Any, Any] | Sequence[Any]
 
@@ -76,7 +76,7 @@ def _read(
         return source, {}
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     title = printable(str(path)) if path else "the data given"
-    with naming(title), _without_garbage_collection():
+    with naming(title), without_cycle_collection():
         if path:
             is_subtitles = path.suffix.lower() in SUBTITLES
             videos.name = id_and_language(path.stem, videos)[0] if is_subtitles else path.stem
@@ -92,18 +92,6 @@ def _read(
     is_download = videos.name.endswith(".info") and list(labels) != [videos.name[:-5]]
     anonymous = UNNAMED in videos or (is_download and len(labels) == 1)
     return Annotations(title, labels, anonymous), videos.notes
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Searching a large file's objects for cycles, which they lack, takes a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _check_fields(videos: Collector) -> None:
