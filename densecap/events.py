@@ -1,4 +1,4 @@
-"""Stretches of time, with and without a sentence. All times are seconds from the first frame."""
+"""Stretches of time, with and without a sentence. All times are seconds on a player's clock."""
 
 from dataclasses import dataclass
 

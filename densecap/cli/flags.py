@@ -34,6 +34,9 @@ Captioners = Annotated[
 ]
 Prompt = Annotated[str | None, flag("--prompt", "TEXT", "What the VLM is asked.")]
 Split = Annotated[str | None, flag("--split", "NAME", "Take this split of the annotations.")]
+Fields = Annotated[
+    str | None, flag("--fields", "NAME=KEY,...", "The keys of annotations in an unknown layout.")
+]
 SkipMissing = Annotated[bool, flag("--skip-missing", None, "Go on without videos not found.")]
 Fps = Annotated[float | None, flag("--fps", "X", "Read folders of numbered frames at this rate.")]
 Device = Annotated[str, flag("--device", "D", "auto, cpu, cuda, cuda:N or mps.")]

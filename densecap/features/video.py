@@ -17,6 +17,7 @@ from densecap.features.entries import Entry, Shelf, reading
 from densecap.features.spec import Features, FeatureSpec, nearest
 from densecap.system.files import digest, stamp
 from densecap.video import Size, VideoFile
+from densecap.video.limits import check_stated_length
 
 
 class Sources(Protocol):
@@ -78,6 +79,9 @@ class Video:
     @cached_property
     def duration(self) -> float:
         """In seconds."""
+        return check_stated_length(self.id, self._find_duration())
+
+    def _find_duration(self) -> float:
         for shelf, entry in self._sound_entries():
             if entry.duration and self._is_current(shelf, entry):
                 return entry.duration

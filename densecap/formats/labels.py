@@ -51,12 +51,12 @@ class Annotations:
         spans = {(event.start, event.end) for video in videos for event in video.events}
         if texts <= _FILLERS and not ("" in texts and any(end > 0 for _, end in spans)):
             return True
-        # Any other filler shows by standing in every video, where it cannot be meant.
+        # Any other filler is one word repeated, or stands alike in videos that are not alike.
         words = " ".join(texts).split()
         is_brief = len(spans) == 1 and max(spans)[1] <= 1
         if len(words) > 1 and len(set(words)) == 1:
             return True
-        if len(videos) >= 10 and (words or len(spans) == 1):
+        if len({video.duration for video in videos}) > 2 and (words or len(spans) == 1):
             return True
         return is_brief and len(videos) > 1 and all(v.duration != max(spans)[1] for v in videos)
 

@@ -8,6 +8,7 @@ from densecap.errors import UsageError
 from densecap.events import Event, Segment
 from densecap.features import Video, VideoLibrary
 from densecap.formats import Annotations, IdIndex, VideoLabels, read_annotations
+from densecap.formats.labels import overruns
 from densecap.pipeline.options import Inputs
 from densecap.system.console import log, some_of
 from densecap.system.files import listed
@@ -31,11 +32,14 @@ class Job:
                 "%s ends at %.1f s, before %d of its segments begin. Check their times.",
                 *(self.id, video.duration, late),
             )
+        elif overruns(segments, video.duration):
+            message = "%s ends at %.1f s, well before its segments do. Check their times."
+            log.warning(message, self.id, video.duration)
         return segments
 
 
 class Durations(Mapping[str, float]):
-    """For files that give times as shares of a video. `stated` helps where a store has none."""
+    """For files whose times depend on the videos. `stated` helps where a store has none."""
 
     def __init__(self, library: VideoLibrary, stated: Annotations | None = None) -> None:
         self.library, self.stated = library, stated.videos if stated else {}
@@ -55,9 +59,9 @@ class Durations(Mapping[str, float]):
 def plan(library: VideoLibrary, inputs: Inputs) -> list[Job]:
     only, segments, split = inputs.only, inputs.segments, inputs.split
     jobs = [Job(id, id) for id in library.ids]
-    given = [] if only is None else [read_annotations(only, Durations(library))]
+    given = [] if only is None else [read_annotations(only, Durations(library), inputs.fields)]
     durations = Durations(library, *given)
-    given += [] if segments is None else [read_annotations(segments, durations)]
+    given += [] if segments is None else [read_annotations(segments, durations, inputs.fields)]
     if split is not None:
         if not given:
             raise UsageError("`split` chooses from a file. Give one with `only` or `segments`.")
@@ -67,10 +71,12 @@ def plan(library: VideoLibrary, inputs: Inputs) -> list[Job]:
         jobs = _listed_in(given, jobs, inputs)
     if segments is not None:
         timed = any(labels.events for labels in given[-1].videos.values())
+        if timed and given[-1].has_only_placeholders:
+            log.warning("%s seems to hold only placeholders, as test sets do.", given[-1].source)
         found = _labels_of(jobs, repaired(given[-1]))
         jobs = [_with_segments(job, found.get(job.id), timed) for job in jobs]
     if inputs.references is not None:
-        found = _labels_of(jobs, read_annotations(inputs.references, durations))
+        found = _labels_of(jobs, read_annotations(inputs.references, durations, inputs.fields))
         if not found:
             log.warning("The references are of other videos, so none are shown.")
         jobs = [replace(j, references=found.get(j.id, VideoLabels()).events) for j in jobs]
@@ -84,7 +90,8 @@ def _listed_in(files: list[Annotations], jobs: list[Job], inputs: Inputs) -> lis
         if len(jobs) != 1:
             raise UsageError(f"{leading.source} names no video. Use it with a single video.")
         leading = replace(leading, videos={jobs[0].id: next(iter(leading.videos.values()))})
-    wanted = [Job(id, index.find(id) or "", v.duration) for id, v in leading.videos.items()]
+    names = IdIndex(leading.videos)
+    wanted = [Job(*_ids(id, index, names), v.duration) for id, v in leading.videos.items()]
     for file in files[1:]:
         found = _labels_of(wanted, file)
         wanted = [
@@ -112,6 +119,14 @@ def _listed_in(files: list[Annotations], jobs: list[Job], inputs: Inputs) -> lis
         if job.id in unlisted
     ]
     return chosen
+
+
+def _ids(name: str, videos: IdIndex, names: IdIndex) -> tuple[str, str]:
+    """The output's id and the video's. A path takes the video's, unless another fits it too."""
+    found = videos.find(name) or ""
+    if name.replace("\\", "/").count("/") <= found.count("/"):
+        return name, found
+    return (found, found) if names.find(found) == name else (name, "")
 
 
 def _labels_of(jobs: list[Job], annotations: Annotations) -> dict[str, VideoLabels]:

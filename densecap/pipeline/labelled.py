@@ -6,6 +6,7 @@ from pathlib import Path
 from densecap.errors import InputError
 from densecap.features import FeatureSpec, Video
 from densecap.formats import Annotations, AnnotationSource, read_annotations
+from densecap.formats.labels import overruns
 from densecap.pipeline.jobs import Durations
 from densecap.pipeline.options import Inputs, Options
 from densecap.system.console import log, some_of
@@ -20,28 +21,33 @@ class LabelledVideos:
     def __init__(self, options: Options, inputs: Inputs, output: Path) -> None:
         self.library, self.has_files = options.library(inputs), bool(inputs.videos)
         self.store, self.skip_missing = Path(f"{output}.features"), inputs.skip_missing
+        self.fields = inputs.fields
 
     def read(self, source: AnnotationSource) -> Annotations:
-        return read_annotations(source, Durations(self.library))
+        return read_annotations(source, Durations(self.library), self.fields)
 
     def labelled(self, annotations: Annotations, specs: Sequence[FeatureSpec]) -> list[Labelled]:
         """Each usable video of `annotations` with its labels, in the order of their ids."""
         labels = dict(sorted(repaired(annotations).videos.items()))
         if annotations.anonymous and len(self.library.ids) == 1:
             labels = {self.library.ids[0]: next(iter(labels.values()))}
-        found, faults = [], {}
+        found, faults, late = [], {}, []
         self._refuse(annotations, {id: ABSENT for id in labels if id not in self.library})
         self._extract(list(labels), specs)
         for id, of_video in labels.items():
             try:
                 video = self.library.video(id, of_video.duration)
                 self._check(video, specs)
+                if of_video.events and overruns(of_video.events, video.duration):
+                    late.append(id)
                 found.append((video, of_video))
             except InputError as fault:
                 faults[id] = str(fault)
         self._refuse(annotations, faults)
         if faults:
             log.warning("Skipping %d videos: %s", len(faults), some_of(list(faults)))
+        if late:
+            log.warning("Events end well after their video in %s. Check them.", some_of(late))
         return found
 
     def _extract(self, ids: Sequence[str], specs: Sequence[FeatureSpec]) -> None:

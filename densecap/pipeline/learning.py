@@ -9,7 +9,7 @@ from densecap.captioners.fusion import LateFusion
 from densecap.captioners.loading import Loader, load_trainable
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
-from densecap.formats import Annotations, AnnotationSource
+from densecap.formats import Annotations, AnnotationSource, GivenFields
 from densecap.pipeline.labelled import LabelledVideos
 from densecap.pipeline.options import Inputs, Options, gathered
 from densecap.system import distributed
@@ -33,6 +33,7 @@ def train(
     videos: Paths = (),
     features: Paths = (),
     split: str | None = None,
+    fields: GivenFields = None,
     validation: AnnotationSource | None = None,
     validation_split: str | None = None,
     model: str | None = None,
@@ -60,6 +61,7 @@ def train(
         videos: The videos that the annotations are about, or their folder.
         features: Stores to read features from, rather than compute them.
         split: The split to train on; by default the training split, if there are splits.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         validation: Annotations to validate on. With none, some videos are held out.
         validation_split: The split to validate on.
         model: The captioner's architecture: "lstm-t", "vit-lstm" or "lstm-lstm".
@@ -121,6 +123,7 @@ def fuse(
     videos: Paths = (),
     features: Paths = (),
     split: str | None = None,
+    fields: GivenFields = None,
     metric: str = "cider",
     prompt: str | None = None,
     backbones: str | Sequence[str] = (),
@@ -138,6 +141,7 @@ def fuse(
         videos: The videos that the annotations are about, or their folder.
         features: Stores to read features from, rather than compute them.
         split: The split to tune on; by default the validation split, if there are splits.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         metric: "cider", "meteor", "bleu" or "rouge".
         prompt: What a vision-language model is asked.
         backbones: The networks that make features, each as NAME or NAME=WEIGHTS.

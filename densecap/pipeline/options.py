@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from densecap.captioners.loading import CaptionerOptions
 from densecap.errors import UsageError, require_range
 from densecap.features import VideoLibrary
-from densecap.formats import AnnotationSource
+from densecap.formats import AnnotationSource, GivenFields
 from densecap.proposals import Proposer
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import PathLike, Paths, files_in, listed, paths_among
@@ -34,6 +34,7 @@ class Inputs:
     only: AnnotationSource | None = None
     references: AnnotationSource | None = None
     split: str | None = None
+    fields: GivenFields = None
     skip_missing: bool = False
     fps: float | None = None
 

@@ -8,7 +8,7 @@ from densecap.captioners.base import BatchCaptioner
 from densecap.captioners.loading import Choice, Loader
 from densecap.errors import UsageError, require_range
 from densecap.events import Event, Segment
-from densecap.formats import AnnotationSource
+from densecap.formats import AnnotationSource, GivenFields
 from densecap.pipeline.loop import Run
 from densecap.pipeline.options import Inputs, Options, gathered
 from densecap.pipeline.results import Results
@@ -25,6 +25,7 @@ class _Inputs(TypedDict, total=False):
     features: Paths
     only: AnnotationSource | None
     split: str | None
+    fields: GivenFields
     references: AnnotationSource | None
     skip_missing: bool
     fps: float | None
@@ -88,6 +89,7 @@ def caption(
     features: Paths = (),
     only: AnnotationSource | None = None,
     split: str | None = None,
+    fields: GivenFields = None,
     skip_missing: bool = False,
     backbones: str | Sequence[str] = (),
     fps: float | None = None,
@@ -117,6 +119,7 @@ def caption(
         features: Stores to read features from, rather than compute them.
         only: Do just the videos that these annotations list.
         split: Take this split of the annotations.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         skip_missing: Go on without listed videos that are not found.
         backbones: The networks that make features, each as NAME or NAME=WEIGHTS.
         fps: Read folders of numbered pictures as videos, at this rate.
@@ -143,6 +146,7 @@ def propose(
     features: Paths = (),
     only: AnnotationSource | None = None,
     split: str | None = None,
+    fields: GivenFields = None,
     skip_missing: bool = False,
     backbones: str | Sequence[str] = (),
     fps: float | None = None,
@@ -164,6 +168,7 @@ def propose(
         features: Stores to read features from, rather than compute them.
         only: Do just the videos that these annotations list.
         split: Take this split of the annotations.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         skip_missing: Go on without listed videos that are not found.
         backbones: The networks that make features, each as NAME or NAME=WEIGHTS.
         fps: Read folders of numbered pictures as videos, at this rate.
@@ -201,6 +206,7 @@ class Pipeline(Options):
         features: Paths = (),
         only: AnnotationSource | None = None,
         split: str | None = None,
+        fields: GivenFields = None,
         skip_missing: bool = False,
         fps: float | None = None,
     ) -> list[Event] | Results[Event]:
@@ -225,6 +231,7 @@ class Pipeline(Options):
         features: Paths = (),
         only: AnnotationSource | None = None,
         split: str | None = None,
+        fields: GivenFields = None,
         skip_missing: bool = False,
         fps: float | None = None,
     ) -> list[Segment] | Results[Segment]:

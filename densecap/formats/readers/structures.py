@@ -160,7 +160,8 @@ class _Walk:
                 check_unused(record, layout, self.videos)
             return add_record(record, layout, video, self.videos)
         self.videos.fields_found |= layout.given
-        if others := [other for other in record if other != key and lists_objects(record[other])]:
+        others = [other for other in record if other != key and lists_objects(record[other])]
+        if others and "events" not in layout.given:
             self.videos.mention(
                 f"the events are those of {shown(key)}, and not of {listing(others)}. "
                 "Choose with `fields='events=KEY'`."

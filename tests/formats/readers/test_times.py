@@ -151,7 +151,13 @@ def test_two_files_are_held_against_each_other(caplog, times, duration, fits):
     [
         ({id: [[0, 0.5, "withheld"]] for id in "abc"}, True),
         ({"a": [[0, 9, "x x"]]}, True),
-        ({str(n): [[0, n + 1, "No caption here."]] for n in range(10)}, True),
+        (
+            {
+                n: {"duration": n, "timestamps": [[0, n]], "sentences": ["Not given."]}
+                for n in (7, 8, 9)
+            },
+            True,
+        ),
         ({"a": "None", "b": ""}, True),
         ({"a": [[0, 0.5, "A door slams."]]}, False),
         ({id: [[0, 9, "A door slams."]] for id in "ab"}, False),
