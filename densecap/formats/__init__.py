@@ -7,7 +7,7 @@ from densecap.formats.readers import AnnotationSource, StatedDurations, read_ann
 from densecap.formats.readers.fields import GivenFields
 from densecap.formats.results import VideoResult
 from densecap.formats.terminal import print_results
-from densecap.formats.writers import needs_pictures, output_paths, write_results
+from densecap.formats.writers import is_clips, needs_pictures, output_paths, write_results
 
 __all__ = [
     "AnnotationSource",
@@ -17,6 +17,7 @@ __all__ = [
     "StatedDurations",
     "VideoLabels",
     "VideoResult",
+    "is_clips",
     "needs_pictures",
     "output_paths",
     "print_results",

@@ -5,39 +5,50 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from densecap.events import Event, Segment
 from densecap.formats.clock import clock
-from densecap.formats.results import VideoResult, has_sentences, sentence_of
+from densecap.formats.results import VideoResult, has_sentences, in_rank_order, sentence_of
 from densecap.system.console import printable
 
 _LEAST_SENTENCE_COLUMNS = 20
 
 
 def print_results(results: Sequence[VideoResult]) -> None:
-    """Print a table for each video. Off a terminal, each event keeps to one line."""
+    """Print a table for each video, or one of all hits. Off a terminal, a row keeps to one line."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = console.width if console.is_terminal else None
-    sentences = has_sentences(results)
+    if any(result.ranks for result in results):
+        hits = in_rank_order(results)
+        header, *rows = _lines([(hit.events[0], hit.id) for hit in hits], "Video", None)
+        return _print(console, "", header, rows)
+    heading = "Sentence" if has_sentences(results) else ""
     for number, result in enumerate(results):
         if number:
             console.print()
-        header, *rows = _lines(result, sentences, columns)
-        title = f"{printable(result.id)} ({clock(result.duration)})"
-        for text, style in (title, "bold"), (header, "dim"), ("\n".join(rows), None):
-            if text:  # a pipe on Windows may lack a sentence's letters
-                encoded = text.encode(console.encoding, "backslashreplace")
-                console.out(encoded.decode(console.encoding), style=style)
+        header, *rows = _lines([(one, sentence_of(one)) for one in result.events], heading, columns)
+        _print(console, f"{printable(result.id)} ({clock(result.duration)})", header, rows)
 
 
-def _lines(result: VideoResult, sentences: bool, columns: int | None) -> Iterator[str]:
-    if not result.events:
+def _print(console: Console, title: str, header: str, rows: Sequence[str]) -> None:
+    for text, style in (title, "bold"), (header, "dim"), ("\n".join(rows), None):
+        if text:  # a pipe on Windows may lack a sentence's letters
+            encoded = text.encode(console.encoding, "backslashreplace")
+            console.out(encoded.decode(console.encoding), style=style)
+
+
+def _lines(
+    rows: Sequence[tuple[Event | Segment, str]], heading: str, columns: int | None
+) -> Iterator[str]:
+    """Each event's times and score, and then its text, which stands under `heading`."""
+    if not rows:
         yield "No events."
         return
-    width = max(len(clock(max(event.start, event.end))) for event in result.events)
-    yield f"{'Start':>{width}}  {'End':>{width}}  Score" + ("  Sentence" if sentences else "")
-    for event in result.events:
+    width = max(len(clock(max(event.start, event.end))) for event, _ in rows)
+    yield f"{'Start':>{width}}  {'End':>{width}}  Score  {heading}".rstrip()
+    for event, text in rows:
         cells = f"{clock(event.start):>{width}}  {clock(event.end):>{width}}  {event.score:5.2f}  "
-        sentence = printable(sentence_of(event)).strip()
+        text = printable(text).strip()
         if columns:
             room = max(columns - len(cells), _LEAST_SENTENCE_COLUMNS)
-            sentence = f"\n{' ' * len(cells)}".join(textwrap.wrap(sentence, room))
-        yield (cells + sentence).rstrip()
+            text = f"\n{' ' * len(cells)}".join(textwrap.wrap(text, room))
+        yield (cells + text).rstrip()

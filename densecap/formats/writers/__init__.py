@@ -1,11 +1,21 @@
 """Writing results in the format that a file's extension names."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from densecap.errors import UsageError
-from densecap.formats.results import VideoResult, has_sentences
-from densecap.formats.writers import page, spreadsheet, submission, subtitles
+from densecap.formats.results import VideoResult, has_sentences, in_rank_order
+from densecap.formats.writers import (
+    clip_folder,
+    json_lines,
+    page,
+    spreadsheet,
+    submission,
+    subtitles,
+)
 from densecap.formats.writers.writer import Writer
 from densecap.system.console import printable
 from densecap.system.files import PathLike, replacing
@@ -16,17 +26,31 @@ WRITERS = {
     ".srt": subtitles.SRT,
     ".vtt": subtitles.VTT,
     ".html": page.HTML,
+    ".jsonl": json_lines.JSONL,
 }
+MAX_NAME_LENGTH = 255  # of a file or a folder: bytes on Linux, characters elsewhere
 
 
 def write_results(
-    results: Sequence[VideoResult], path: PathLike, *, ids: Sequence[str] | None = None
+    results: Sequence[VideoResult],
+    path: PathLike,
+    *,
+    ids: Sequence[str] | None = None,
+    provenance: Mapping[str, Any] | None = None,
+    cut: clip_folder.Cutter | None = None,
 ) -> list[Path]:
     """Write each file whole or not at all, and return the paths written.
 
     `ids` are the videos that were asked for: the files keep their names though some failed.
+    `provenance` is plain JSON that says which models, prompt and options made the results.
+    `cut` is needed for clips.
     """
     path = Path(path)
+    if provenance:
+        results = [replace(result, provenance=provenance) for result in results]
+    if is_clips(path):
+        assert cut
+        return clip_folder.write_clips(results, _folder_of(path), cut)
     writer = _writer(path, has_sentences(results))
     if writer.one_video and len(results if ids is None else ids) != 1:
         files = {_file_of(result.id, path): [result] for result in results}
@@ -40,13 +64,18 @@ def write_results(
                 "w", encoding=writer.encoding, errors="backslashreplace", newline=""
             ) as file,
         ):
-            file.writelines(writer.render(held, target))
+            file.writelines(writer.render(held if writer.by_video else in_rank_order(held), target))
     return list(files)
 
 
 def output_paths(path: PathLike, ids: Sequence[str], *, sentences: bool) -> list[Path]:
-    """Every file that the results of `ids` would fill. Refuses a format that cannot hold them."""
+    """Every file that the results of `ids` would fill. Refuses a format that cannot hold them.
+
+    Of clips, only their table is known before the events are. `write_results` names them all.
+    """
     path = Path(path)
+    if is_clips(path):
+        return [_folder_of(path) / clip_folder.TABLE]
     if _writer(path, sentences).one_video and len(ids) != 1:
         return [_file_of(id, path) for id in ids]
     return [path]
@@ -54,7 +83,12 @@ def output_paths(path: PathLike, ids: Sequence[str], *, sentences: bool) -> list
 
 def needs_pictures(path: PathLike) -> bool:
     """Whether the output shows thumbnails, curves and candidates."""
-    return _writer(Path(path), sentences=True).needs_pictures
+    return not is_clips(path) and _writer(Path(path), sentences=True).needs_pictures
+
+
+def is_clips(path: PathLike) -> bool:
+    """Whether the output is cut from the video files."""
+    return Path(path).suffix.lower() == clip_folder.EXTENSION
 
 
 def _writer(path: Path, sentences: bool) -> Writer:
@@ -62,14 +96,26 @@ def _writer(path: Path, sentences: bool) -> Writer:
     extension = path.suffix.lower()
     if extension not in able:
         cause = "proposals have no sentences" if extension in WRITERS else "its format is unknown"
-        remedy = f"End the name with one of: {', '.join(able)}"
+        remedy = f"End the name with one of: {', '.join([*able, clip_folder.EXTENSION])}"
         raise UsageError(printable(f"Cannot write {path}: {cause}. {remedy}."))
     return able[extension]
 
 
+def _folder_of(path: Path) -> Path:
+    """trip.srt becomes trip-srt/. Plain trip/ may hold the videos and their own subtitles."""
+    return path.with_name(f"{path.stem}-{path.suffix[1:]}")
+
+
 def _file_of(id: str, path: Path) -> Path:
-    """trip.srt becomes trip-srt/ID.srt. Plain trip/ may hold the videos and their own subtitles."""
     name = Path(f"{id}{path.suffix}")
     if name.anchor or ".." in name.parts or "\0" in id:
         raise UsageError(printable(f"The id '{id}' cannot name a file. Write .json or .csv."))
-    return path.with_name(f"{path.stem}-{path.suffix[1:]}") / name
+    in_bytes = sys.platform == "linux"
+    longest = max(len(part.encode(errors="replace") if in_bytes else part) for part in name.parts)
+    if longest > MAX_NAME_LENGTH:
+        raise UsageError(
+            f"The id '{printable(id[:40])}...' is too long to name a {path.suffix} file: {longest} "
+            f"{'bytes' if in_bytes else 'characters'}, and the limit is {MAX_NAME_LENGTH}. Give "
+            "the video a shorter name, or write .json or .csv."
+        )
+    return _folder_of(path) / name

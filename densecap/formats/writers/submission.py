@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from densecap.events import Event, Segment
-from densecap.formats.results import FORMAT_VERSION, VideoResult
+from densecap.formats.results import VideoResult, signature
 from densecap.formats.writers.writer import Writer
-from densecap.version import __version__
 
 # The public evaluators demand this field.
 _EXTERNAL_DATA = {"used": True, "details": "densecap's models may be pretrained on other data."}
@@ -19,11 +18,7 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
     for number, result in enumerate(results):
         events = ",".join(f"\n      {json.dumps(_fields(event))}" for event in result.events)
         yield f"{',' if number else ''}\n    {json.dumps(result.id)}: [{events}\n    ]"
-    ours = {
-        "format": FORMAT_VERSION,
-        "version": __version__,
-        "durations": {result.id: float(result.duration) for result in results},
-    }
+    ours = signature(results) | {"durations": {one.id: float(one.duration) for one in results}}
     rest = json.dumps({"external_data": _EXTERNAL_DATA, "densecap": ours}, indent=2)
     yield f"\n  }},{rest.removeprefix('{')}\n"
 
@@ -35,4 +30,4 @@ def _fields(event: Event | Segment) -> dict[str, object]:
     return {"segment": times, "score": float(event.score)}
 
 
-JSON = Writer(_render)
+JSON = Writer(_render, by_video=True)

@@ -39,6 +39,42 @@ def test_json_is_a_submission(tmp_path):
     assert proposals == {"trip": [{"segment": [0, 4.5], "score": 0.5}]}
 
 
+def test_json_lines(tmp_path):
+    write_results([TRIP, VideoResult("still", 3, ())], tmp_path / "a.jsonl", provenance={"x": 1})
+    first, _, empty = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
+    assert first == {
+        "video": "trip",
+        "start": 4.5,
+        "end": 61,
+        "sentence": "Boats leave.",
+        "score": 0.25,
+        "video_duration": 70,
+        "densecap": {"format": 1, "version": __version__, "provenance": {"x": 1}},
+    }
+    assert (empty["video"], empty["start"], empty["sentence"]) == ("still", None, None)
+    assert "sentence" not in json.loads(written(PROPOSED, tmp_path / "a.jsonl"))
+
+
+def test_hits_are_listed_by_rank_across_videos(tmp_path, capsys):
+    hits = [
+        VideoResult("a", 9, (Event(5, 6, "q", 0.9), Event(1, 2, "q", 0.3)), ranks=(1, 3)),
+        VideoResult("b", 9, (Event(3, 4, "q", 0.5),), ranks=(2,)),
+    ]
+    print_results(hits)
+    assert capsys.readouterr().out.splitlines() == [
+        " Start     End  Score  Video",
+        "0:05.0  0:06.0   0.90  a",
+        "0:03.0  0:04.0   0.50  b",
+        "0:01.0  0:02.0   0.30  a",
+    ]
+    for name in "a.csv", "a.json":
+        write_results(hits, tmp_path / name)
+    rows = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
+    assert [row["video"] for row in rows] == ["a", "b", "a"]
+    by_video = json.loads((tmp_path / "a.json").read_text())["results"]
+    assert list(map(len, by_video.values())) == [2, 1]
+
+
 def test_csv(tmp_path):
     assert written(TRIP, tmp_path / "a.csv") == (
         "\ufeffvideo,start,end,sentence,score,video_duration\r\n"
@@ -70,9 +106,9 @@ def test_ffmpeg_shows_hostile_sentences_as_text(tmp_path, name):
         cues = [
             cue.ass.decode() for packet in file.demux() if packet.size for cue in packet.decode()
         ]
-    # FFmpeg turns cues into ASS, where styles are {\...} and a plain brace is \{{}.
-    texts = [cue.split(",", 8)[8].replace(r"\{{}", "{") for cue in cues]
-    assert not [text for text in texts if re.search(r"\{\\[a-z]|\\N", text)]
+    # FFmpeg turns cues into ASS, where styles are {\...} a plain brace is \{{} and a line ends in \N.
+    texts = [cue.split(",", 8)[8].replace(r"\{{}", "{").replace(r"\N", " ") for cue in cues]
+    assert not [text for text in texts if re.search(r"\{\\[a-z]", text)]
     assert [text.replace("\u2060", "").split() for text in texts] == [s.split() for s in HOSTILE]
 
 

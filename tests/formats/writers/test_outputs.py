@@ -112,11 +112,26 @@ def test_several_videos_get_a_subtitle_file_each(tmp_path, extension):
         ("a.srt", ["a"], False, "no sentences. End the name with one of: .json, .csv, .html"),
         ("a.vtt", ["a", "../b"], True, "'../b' cannot name a file"),
         ("a.vtt", ["a", "/b"], True, "'/b' cannot name a file"),
+        ("a.srt", ["a", "b" * 252], True, "too long to name a .srt file: 256 .* limit is 255"),
+        ("a.srt", ["a", "b" * 256 + "/c"], True, "too long to name"),
     ],
 )
 def test_an_output_that_cannot_hold_the_results_is_refused(name, ids, sentences, words):
     with pytest.raises(UsageError, match=words):
         output_paths(name, ids, sentences=sentences)
+
+
+def test_the_longest_id_that_is_let_through_is_written(tmp_path):
+    results = [TRIP, replace(TRIP, id="b" * 251)]
+    assert len(write_results(results, tmp_path / "a.srt")) == 2
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+def test_provenance_is_recorded_where_there_is_room_and_disturbs_no_reader(tmp_path, extension):
+    path = tmp_path / f"trip{extension}"
+    write_results([TRIP], path, provenance={"captioners": ["vlm:big"], "prompt": "".join(HOSTILE)})
+    assert ("vlm:big" in path.read_text("utf-8")) == (extension not in (".csv", ".srt"))
+    assert read_annotations(path).videos["trip"].events == as_held(TRIP.events, extension)
 
 
 def test_only_the_page_needs_pictures():

@@ -2,7 +2,10 @@
 
 import io
 import shutil
+import threading
 from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 import pytest
@@ -79,6 +82,39 @@ def time_shown(tab):
     )
 
 
+def sentences_shown(tab):
+    return tab.locator("section:not([hidden]) li:not([hidden]) .sentence").all_text_contents()
+
+
+def saying(id, *sentences):
+    events = tuple(Event(n, n + 1, sentence) for n, sentence in enumerate(sentences))
+    return VideoResult(id, len(events), events)
+
+
+def settle(tab):
+    """Wait until nothing scrolls any more."""
+    tab.evaluate(
+        """async () => {
+            const places = () => [...document.querySelectorAll(".lists")].map(l => l.scrollTop);
+            for (let still = 0, last; still < 6; last = `${places()}`) {
+                await new Promise(requestAnimationFrame);
+                still = last === `${places()}` ? still + 1 : 0;
+            }
+        }"""
+    )
+
+
+def in_sight(tab, selector):
+    """Whether the middle of the first match is on the screen, with nothing over it."""
+    settle(tab)
+    return tab.locator(selector).first.evaluate(
+        """item => {
+            const { x, y, width, height } = item.getBoundingClientRect();
+            return item.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+        }"""
+    )
+
+
 def test_only_one_small_video_is_embedded(trip, tmp_path, monkeypatch):
     def embeds(*results):
         write_results(results, tmp_path / "page.html")
@@ -118,11 +154,7 @@ def test_several_videos_are_linked_and_searched(show, trip):
         "packs": ["A woman packs."],
     }.items():
         tab.fill("#search", query)
-        assert (
-            tab.locator("section:not([hidden]) li:not([hidden]) .sentence").all_text_contents()
-            == found
-        )
-        assert tab.inner_text("#found") == f"{len(found)} found"
+        assert sentences_shown(tab) == found
     assert tab.locator(".video:visible").count() == 1
 
 
@@ -140,3 +172,148 @@ def test_a_video_that_cannot_play_is_said_so_and_its_thumbnail_shown(show, trip,
     tab = show(replace(trip, path=tmp_path / "gone.mp4"))
     assert tab.wait_for_selector(".unplayable").inner_text().endswith("gone.mp4")
     assert tab.get_attribute("video", "poster").startswith("data:image/jpeg")
+
+
+def test_the_search_matches_words(show):
+    man, woman = "A man is making tea, in a café.", "A woman is making many cars."
+    video, game, chinese = "A boy is playing a video game.", "A girl is playing.", "女人在做饭"
+    tab = show(saying("video7131", man, woman, game), saying("video_2", video, chinese))
+    for query, found in {
+        "man making": [man],
+        "making man": [man],
+        "car": [woman],
+        "making wom": [woman],  # still being typed
+        "oman": [],
+        "playing video": [video],
+        "playing video7131": [game],
+        "video_2": [video, chinese],
+        "man, tea": [man],
+        "(cafe)": [man],
+        "做饭": [chinese],
+        ",": [man, woman, game, video, chinese],
+    }.items():
+        tab.fill("#search", query)
+        assert sentences_shown(tab) == found, query
+
+
+def test_references_are_counted_apart_and_a_lone_video_is_found_by_its_id(show, trip):
+    tab = show(trip)
+    for query, count in {
+        "boats": "1 found, and 1 reference",
+        "trip packs": "1 found",
+        "trip": "2 found, and 1 reference",
+        "zebra": "0 found",
+    }.items():
+        tab.fill("#search", query)
+        assert tab.inner_text("#found") == count
+
+
+def test_proposals_are_searched_only_by_the_names_of_several_videos(show):
+    yard, lane = (VideoResult(id, 5, (Segment(0, 5),)) for id in ("yard", "lane"))
+    assert show(yard).locator("#search").count() == 0
+    tab = show(yard, lane)
+    tab.fill("#search", "la")
+    assert tab.locator(".video:visible").get_attribute("data-id") == "lane"
+
+
+def test_the_search_shows_its_first_hit_and_outlasts_leaving(show, trip, tmp_path):
+    long = replace(saying("a", *["A dog runs."] * 40, "A cat."), path=trip.path)
+    tab = show(long, *(saying(id, *["A dog sits."] * 20) for id in "bc"))
+    tab.evaluate("document.querySelector('.lists').scrollTo(0, 900); scrollTo(0, 2000)")
+    assert not in_sight(tab, ".event")
+    tab.fill("#search", "dog")
+    assert in_sight(tab, ".event")
+    tab.fill("#search", "a cat")
+    (tmp_path / "other.html").write_text("elsewhere")
+    tab.goto((tmp_path / "other.html").as_uri())
+    tab.go_back()
+    assert (tab.input_value("#search"), sentences_shown(tab)) == ("a cat", ["A cat."])
+
+
+def test_one_video_plays_at_a_time_and_none_unseen(show, trip):
+    tab = show(trip, replace(saying("other", "A cat."), path=trip.path))
+    tab.wait_for_selector("video >> nth=1")
+    videos = tab.locator("video")
+    for video in videos.all():
+        video.evaluate("video => { video.muted = video.loop = true; return video.play() }")
+    assert videos.evaluate_all("all => all.map(video => video.paused)") == [True, False]
+    tab.fill("#search", "boats")
+    assert videos.evaluate_all("all => all.map(video => video.paused)") == [True, True]
+
+
+@pytest.fixture
+def served(browser, trip, tmp_path):
+    """A page of linked videos behind Python's own server, which cannot send part of a file."""
+    linked = replace(trip, path=tmp_path / trip.path.name)
+    shutil.copy(trip.path, linked.path)
+    write_results([linked, saying("other", "A cat.")], tmp_path / "index.html")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_page() as tab:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            tab.goto(f"http://127.0.0.1:{server.server_port}/")
+            assert time_shown(tab) == 0
+            yield tab
+        finally:
+            server.shutdown()
+
+
+def test_a_click_seeks_behind_a_server_without_ranges(served):
+    served.click("text=Boats leave. >> nth=0")
+    served.wait_for_selector(".notice", state="hidden")
+    assert time_shown(served) == 4
+
+
+def test_a_seek_that_the_server_prevents_is_explained(served):
+    served.route("**/*.webm", lambda route: route.abort())
+    served.click("text=Boats leave. >> nth=0")
+    assert "range requests" in served.wait_for_selector("text=only from its start").inner_text()
+
+
+def test_a_nested_event_shows_its_own_thumbnail(show, trip, tmp_path):
+    events = (Event(0, 10, "All."), Event(0, 2, "First."), Event(4, 6, "Inner."))
+    gone = replace(trip, path=tmp_path / "gone.mp4", events=events, thumbnails=(b"a", b"b", b"c"))
+    tab = show(gone)
+    for target, number in [
+        (".predictions .event >> nth=2", 2),
+        (".predictions .event >> nth=0", 0),
+        (".predictions .bar >> nth=1", 1),
+        (".curve svg", 2),
+    ]:
+        tab.click(target)
+        assert tab.get_attribute("video", "poster") == tab.get_attribute(
+            f"img >> nth={number}", "src"
+        )
+
+
+def test_enter_on_a_reference_keeps_it_in_sight_and_marks_the_playing_event(show, trip):
+    events = tuple(Event(n / 4, (n + 1) / 4, f"Step {n}.") for n in range(40))
+    tab = show(replace(trip, events=events, references=(Event(1, 2, "Early."),)))
+    tab.focus(".references .event")
+    tab.keyboard.press("Enter")
+    assert time_shown(tab) == 1 and in_sight(tab, ".references .event")
+    assert tab.locator("[aria-current=true] .sentence").all_inner_texts() == ["Step 4.", "Early."]
+    tab.click(".predictions .bar >> nth=20")
+    assert tab.locator("[aria-current] .sentence").all_inner_texts() == ["Step 20."]
+
+
+def test_the_page_of_proposals_explains_itself(show, trip):
+    others = [Segment(n / 10, 9, 0.5) for n in range(25)]
+    candidates = (Segment(0, 4, 0.91), *others, Segment(4, 6, 0.12))
+    events = (Segment(0, 4.04, 0.91), Segment(4.04, 6, 0.12))
+    made = {"proposer": "three-stage"}
+    tab = show(replace(trip, events=events, candidates=candidates, provenance=made))
+    assert "proposer: three-stage" in tab.inner_text("header")
+    assert "chosen as an event" in tab.inner_text(".legend")
+    assert tab.locator(".bar.chosen").all_inner_texts() == ["✓ 0.91", "✓ 0.12"]
+    assert tab.locator(".candidates .number").all_inner_texts() == ["✓ event 1", "✓ event 2"]
+    assert tab.locator(".candidates .score").all_inner_texts()[:2] == ["score 0.91", "score 0.50"]
+
+
+def test_the_page_of_hits_names_the_query_and_ranks_them(show):
+    query = HOSTILE[1]
+    tab = show(
+        replace(saying("a", query, query), ranks=(1, 3)), replace(saying("b", query), ranks=(2,))
+    )
+    assert tab.inner_text("h1") == f"“{query}” in 2 videos"
+    assert tab.locator(".number").all_text_contents() == ["1", "3", "2"]

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import os
 from collections.abc import Iterator, Sequence
 from importlib import resources
@@ -36,12 +37,15 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
         "printable": printable,
         "sentence": sentence_of,
         "base64": _base64,
+        "plain": _plain,
     }
-    script = _asset("page.js")
+    script = _asset("player.js") + _asset("search.js")
     data = "".join(JSON.render(results, path)).replace("<", r"\u003c")
     return templates.from_string(_asset("page.html")).generate(
         results=results,
         sentences=has_sentences(results),
+        queries=list(dict.fromkeys(sentence_of(e) for r in results if r.ranks for e in r.events)),
+        provenance=results[0].provenance if results else {},
         embedded=_embedded(results[0].path) if len(results) == 1 else None,
         link=lambda video: _link(video, path),
         timeline=layout,
@@ -73,6 +77,11 @@ def _link(video: Path, page: Path) -> str:
         return video.absolute().as_uri()
 
 
+def _plain(value: object) -> str:
+    """A value of the provenance, as people read it."""
+    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
 def _asset(name: str) -> str:
     return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
 
@@ -81,4 +90,4 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-HTML = Writer(_render, needs_pictures=True)
+HTML = Writer(_render, by_video=True, needs_pictures=True)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densecap.events import Event, Segment
+from densecap.events import Event, Segment, temporal_iou
 from densecap.formats.clock import clock
 
 MOST_CANDIDATES = 20
 MOST_CURVE_POINTS = 800
+CHOSEN_IOU = 0.7  # a candidate's ends may move a little as it becomes an event
 _MOST_TICKS = 10
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
@@ -38,6 +39,23 @@ def bars(events: Sequence[Event | Segment], duration: float) -> list[Bar]:
         heapq.heappush(busy, (right, lane))
         placed[index] = Bar(events[index], left, round(right - left, 3), lane)
     return [placed[index] for index in range(len(events))]
+
+
+def shown_candidates(
+    candidates: Sequence[Segment], events: Sequence[Event | Segment]
+) -> dict[Segment, int | None]:
+    """The best candidates and all the chosen ones, each with the number of the event it became."""
+    spans = np.array([(candidate.start, candidate.end) for candidate in candidates])
+    chosen: dict[int, int] = {}
+    for number, event in enumerate(events if candidates else (), start=1):
+        (overlaps,) = temporal_iou((event.start, event.end), spans)
+        if overlaps.max() >= CHOSEN_IOU:
+            chosen.setdefault(int(overlaps.argmax()), number)
+    return {
+        candidate: chosen.get(index)
+        for index, candidate in enumerate(candidates)
+        if index < MOST_CANDIDATES or index in chosen
+    }
 
 
 def ticks(duration: float) -> list[tuple[float, str]]:
