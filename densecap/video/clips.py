@@ -49,7 +49,7 @@ def cut_clips(
         edges, frames_at = np.arange(round(stills.duration * fps) + 1) / fps, stills.frames_at
     else:
         timeline = scan(video)
-        edges = np.append(timeline.shown * float(timeline.tick), timeline.duration)
+        edges = np.r_[0, timeline.shown[1:] * float(timeline.tick), timeline.duration]
         frames_at = partial(decode_at, video, timeline)
     for clips in _passes([_Clip(path, _edges(edges, *span)) for path, span in spans.items()]):
         frames = frames_at(np.concatenate([clip.edges[:-1] for clip in clips]))

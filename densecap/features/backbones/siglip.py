@@ -14,10 +14,12 @@ import numpy as np
 import safetensors.torch
 import tokenizers
 import torch
+from numpy.typing import ArrayLike
+from scipy.special import expit
 from torch import Tensor, nn
 
 from densecap.errors import DensecapError, UsageError
-from densecap.features.backbones.base import Backbone, digest, on_byte_scale
+from densecap.features.backbones.base import Backbone, Weights, digest, on_byte_scale
 from densecap.features.spec import FeatureSpec, Preprocessing
 from densecap.models import hub
 from densecap.models.packing import pack_linears
@@ -74,6 +76,11 @@ class TextTower:
                 )
             tower = _load_tower("SiglipTextModel", folder)
             self._tokenizer = _load_tokenizer(folder, tower.config.max_position_embeddings)
+            weights = _weights(folder)
+            self._scale, self._bias = (
+                weights["logit_scale"].exp().item(),
+                weights["logit_bias"].item(),
+            )
         self._tower = tower.to(compute.device, compute.dtype)
         self._device, self._width = compute.device, spec.width
 
@@ -89,6 +96,10 @@ class TextTower:
             rows[batch] = nn.functional.normalize(pooled).cpu().numpy()
         return rows
 
+    def probability(self, cosines: ArrayLike) -> np.ndarray:
+        """That a text describes a picture, as the model was trained to say."""
+        return expit(self._scale * np.asarray(cosines, np.float64) + self._bias)
+
 
 def _find(model: str) -> tuple[Path, str]:
     """The model's folder, and what to type to get it again."""
@@ -99,11 +110,16 @@ def _find(model: str) -> tuple[Path, str]:
     return hub.fetch(model), f"{SIGLIP}={model}"
 
 
+def _weights(folder: Path) -> Weights:
+    """The files are mapped, so only what is used is read."""
+    files = map(safetensors.torch.load_file, folder.glob("*.safetensors"))
+    return {key: tensor for file in files for key, tensor in file.items()}
+
+
 @cache
 def _identity(folder: Path) -> str:
-    """A hash of the picture tower. The files are mapped, so nothing else is read."""
-    files = map(safetensors.torch.load_file, folder.glob("*.safetensors"))
-    return digest({key: file[key] for file in files for key in file if key.startswith("vision_")})
+    """A hash of the picture tower."""
+    return digest({key: one for key, one in _weights(folder).items() if key.startswith("vision_")})
 
 
 def _load_tower(kind: str, folder: Path) -> Any:

@@ -106,7 +106,7 @@ def test_ffmpeg_shows_hostile_sentences_as_text(tmp_path, name):
         cues = [
             cue.ass.decode() for packet in file.demux() if packet.size for cue in packet.decode()
         ]
-    # FFmpeg turns cues into ASS, where styles are {\...} a plain brace is \{{} and a line ends in \N.
+    # FFmpeg turns cues into ASS, where {\...} is a style, \{{} a plain brace and \N a new line.
     texts = [cue.split(",", 8)[8].replace(r"\{{}", "{").replace(r"\N", " ") for cue in cues]
     assert not [text for text in texts if re.search(r"\{\\[a-z]", text)]
     assert [text.replace("\u2060", "").split() for text in texts] == [s.split() for s in HOSTILE]

@@ -1,0 +1,79 @@
+"""From how well each row of a video matches a query to the stretches of it that do."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from densecap.events import Event, Segment
+from densecap.features import Features
+from densecap.features.spec import nearest
+
+# Strengths are cosines between a text and a row: about 0 for no match, and 0.1 for a good one.
+SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9  # over rows: one lucky frame is not a moment
+CAPTION_BONUS = 0.1  # for a caption with all the query's words
+BACKGROUND_QUANTILE = 0.25
+LEAST_DROP = 0.01  # a smaller fall from a peak is noise
+# Cosines between two rows.
+SAME_SCENE = 0.7
+SCENE_WEIGHT = 2.0
+DUPLICATE = 0.9
+NEIGHBOURING_ROWS = 2
+
+
+class Evidence:
+    """For one query in one video. `captions` are scored by their share of the query's words."""
+
+    def __init__(self, features: Features, cosines: np.ndarray, captions: Sequence[Event]) -> None:
+        self._features = features
+        bonus = _caption_bonus(features.times, captions)
+        padded = np.pad(cosines, len(SMOOTHING) // 2, "edge")
+        self._sharp = cosines + bonus
+        self.strengths: np.ndarray = np.convolve(padded, SMOOTHING, "valid") + bonus
+
+    def moments(self, duration: float) -> Iterator[Segment]:
+        """Strongest first, each scored by its peak. None overlaps or merely continues another."""
+        times, free = self._features.times, self.strengths.copy()
+        edges = np.r_[0, (times[:-1] + times[1:]) / 2, duration]
+        background = float(np.quantile(self._sharp, BACKGROUND_QUANTILE))
+        taken: list[slice] = []
+        while free[peak := int(free.argmax())] > -np.inf:
+            first = max((span.stop for span in taken if span.stop <= peak), default=0)
+            stop = min((span.start for span in taken if span.start > peak), default=len(free))
+            span = self._grow(peak, slice(first, stop), background)
+            if not any(self._continues(span, other) for other in taken):
+                yield Segment(float(edges[span.start]), float(edges[span.stop]), float(free[peak]))
+            taken.append(span)
+            free[span] = -np.inf
+
+    def _grow(self, peak: int, room: slice, background: float) -> slice:
+        """The run of rows around `peak` that gains the most.
+
+        A row gains if it is stronger than halfway from the background to the peak, and if it looks
+        like the peak. Summing lets a moment pass over a short shot of something else.
+        """
+        rows, height = self._features.rows, self.strengths[peak]
+        drop = max((height - background) / 2, LEAST_DROP)
+        gains = 1 + (self._sharp[room] - height) / drop
+        gains += SCENE_WEIGHT * (rows[room] @ rows[peak] - SAME_SCENE)
+        before, after = gains[: peak - room.start][::-1], gains[peak - room.start + 1 :]
+        back, ahead = (int(np.r_[0, side.cumsum()].argmax()) for side in (before, after))
+        return slice(peak - back, peak + 1 + ahead)
+
+    def _continues(self, span: slice, other: slice) -> bool:
+        if max(span.start - other.stop, other.start - span.stop) > NEIGHBOURING_ROWS:
+            return False
+        one, two = (self._features.rows[rows].mean(axis=0) for rows in (span, other))
+        return bool(one @ two > DUPLICATE * np.linalg.norm(one) * np.linalg.norm(two))
+
+
+def _caption_bonus(times: np.ndarray, captions: Sequence[Event]) -> np.ndarray:
+    """The share is squared, since a few words in common say little."""
+    bonus = np.zeros(len(times))
+    spans = np.array([(event.start, event.end) for event in captions]).reshape(-1, 2)
+    middles = nearest(times, spans.mean(axis=1))  # for an event that falls between two rows
+    for event, (first, stop), middle in zip(
+        captions, times.searchsorted(spans), middles, strict=True
+    ):
+        within = bonus[first:stop] if first < stop else bonus[middle : middle + 1]
+        np.maximum(within, CAPTION_BONUS * event.score**2, out=within)
+    return bonus
