@@ -6,7 +6,7 @@ from densecap.formats.labels import Annotations, VideoLabels
 from densecap.formats.readers import AnnotationSource, StatedDurations, read_annotations
 from densecap.formats.readers.fields import GivenFields
 from densecap.formats.results import VideoResult
-from densecap.formats.terminal import print_results
+from densecap.formats.terminal import print_hits, print_results
 from densecap.formats.writers import is_clips, needs_pictures, output_paths, write_results
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "is_clips",
     "needs_pictures",
     "output_paths",
+    "print_hits",
     "print_results",
     "read_annotations",
     "warn_of_misfits",

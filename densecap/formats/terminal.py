@@ -7,26 +7,33 @@ from rich.console import Console
 
 from densecap.events import Event, Segment
 from densecap.formats.clock import clock
-from densecap.formats.results import VideoResult, has_sentences, in_rank_order, sentence_of
+from densecap.formats.results import VideoResult, has_sentences, sentence_of
 from densecap.system.console import printable
 
 _LEAST_SENTENCE_COLUMNS = 20
 
 
 def print_results(results: Sequence[VideoResult]) -> None:
-    """Print a table for each video, or one of all hits. Off a terminal, a row keeps to one line."""
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    """Print a table for each video. Off a terminal, each event keeps to one line."""
+    console = _stdout()
     columns = console.width if console.is_terminal else None
-    if any(result.ranks for result in results):
-        hits = in_rank_order(results)
-        header, *rows = _lines([(hit.events[0], hit.id) for hit in hits], "Video", None)
-        return _print(console, "", header, rows)
     heading = "Sentence" if has_sentences(results) else ""
     for number, result in enumerate(results):
         if number:
             console.print()
         header, *rows = _lines([(one, sentence_of(one)) for one in result.events], heading, columns)
         _print(console, f"{printable(result.id)} ({clock(result.duration)})", header, rows)
+
+
+def print_hits(hits: Sequence[tuple[Segment, str]]) -> None:
+    """Print one table of a search's hits, each with its video's id."""
+    if hits:
+        header, *rows = _lines(hits, "Video", None)
+        _print(_stdout(), "", header, rows)
+
+
+def _stdout() -> Console:
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def _print(console: Console, title: str, header: str, rows: Sequence[str]) -> None:

@@ -24,11 +24,10 @@ class Evidence:
     """For one query in one video. `captions` are scored by their share of the query's words."""
 
     def __init__(self, features: Features, cosines: np.ndarray, captions: Sequence[Event]) -> None:
-        self._features = features
-        bonus = _caption_bonus(features.times, captions)
-        padded = np.pad(cosines, len(SMOOTHING) // 2, "edge")
-        self._sharp = cosines + bonus
-        self.strengths: np.ndarray = np.convolve(padded, SMOOTHING, "valid") + bonus
+        self._features, self._cosines = features, cosines
+        self._bonus = _caption_bonus(features.times, captions)
+        self._sharp = cosines + self._bonus
+        self.strengths = self._smoothed(slice(None))
 
     def moments(self, duration: float) -> Iterator[Segment]:
         """Strongest first, each scored by its peak. None overlaps or merely continues another."""
@@ -39,19 +38,27 @@ class Evidence:
         while free[peak := int(free.argmax())] > -np.inf:
             first = max((span.stop for span in taken if span.stop <= peak), default=0)
             stop = min((span.start for span in taken if span.start > peak), default=len(free))
-            span = self._grow(peak, slice(first, stop), background)
+            span = self._grow(peak, free[peak], slice(first, stop), background)
             if not any(self._continues(span, other) for other in taken):
                 yield Segment(float(edges[span.start]), float(edges[span.stop]), float(free[peak]))
             taken.append(span)
             free[span] = -np.inf
+            # The rows next to a moment owed some of their strength to it.
+            for side in slice(first, span.start), slice(span.stop, stop):
+                if side.start < side.stop:
+                    free[side] = np.minimum(free[side], self._smoothed(side))
 
-    def _grow(self, peak: int, room: slice, background: float) -> slice:
+    def _smoothed(self, rows: slice) -> np.ndarray:
+        padded = np.pad(self._cosines[rows], len(SMOOTHING) // 2, "edge")
+        return np.convolve(padded, SMOOTHING, "valid") + self._bonus[rows]
+
+    def _grow(self, peak: int, height: float, room: slice, background: float) -> slice:
         """The run of rows around `peak` that gains the most.
 
         A row gains if it is stronger than halfway from the background to the peak, and if it looks
         like the peak. Summing lets a moment pass over a short shot of something else.
         """
-        rows, height = self._features.rows, self.strengths[peak]
+        rows = self._features.rows
         drop = max((height - background) / 2, LEAST_DROP)
         gains = 1 + (self._sharp[room] - height) / drop
         gains += SCENE_WEIGHT * (rows[room] @ rows[peak] - SAME_SCENE)

@@ -38,6 +38,11 @@ def test_moments_are_ranked_across_videos():
     assert found(3, a=a, b=b) == [("b", 0, 7), ("a", 6, 14), ("a", 14, 20)]
 
 
+def test_what_stands_next_to_a_moment_is_not_ranked_by_it():
+    a, b = video((6, 1, 0), (8, 2, 0.15), (6, 3, 0)), video((5, 4, 0.03))
+    assert found(a=a, b=b) == [("a", 6, 14), ("b", 0, 5), ("a", 0, 6), ("a", 14, 20)]
+
+
 def test_a_moment_passes_over_a_short_cutaway():
     assert found(1, a=video((9, 1, 0), (8, 2, 0.1), (1, 3, 0), (8, 2, 0.1), (9, 4, 0))) == [
         ("a", 9, 26)

@@ -23,7 +23,9 @@ from densecap.features.backbones.base import Backbone, Weights, digest, on_byte_
 from densecap.features.spec import FeatureSpec, Preprocessing
 from densecap.models import hub
 from densecap.models.packing import pack_linears
+from densecap.system.console import log
 from densecap.system.devices import Compute, choose_compute
+from densecap.system.files import stamp
 
 SIGLIP = "siglip"
 STREAM = "meaning"
@@ -41,7 +43,9 @@ def load_siglip(name: str, model: str = "") -> Backbone:
         mean, std = on_byte_scale(recipe["image_mean"]), on_byte_scale(recipe["image_std"])
         streams = {STREAM: Preprocessing(ROWS_PER_SECOND, tower.config.image_size, mean, std)}
         width = tower.config.hidden_size
-        return Backbone(SIGLIP, _PictureTower(tower), width, _identity(folder), streams, source)
+        return Backbone(
+            SIGLIP, _PictureTower(tower), width, _identity(folder, stamp(folder)), streams, source
+        )
 
 
 class _PictureTower(nn.Module):
@@ -61,15 +65,15 @@ class _PictureTower(nn.Module):
 
 
 class TextTower:
-    """Embeds texts beside the rows of `spec`. `model` says where its weights are, if they moved."""
+    """Embeds texts beside the rows of `spec`."""
 
-    def __init__(self, spec: FeatureSpec, compute: Compute | None = None, model: str = "") -> None:
+    def __init__(self, spec: FeatureSpec, compute: Compute | None = None) -> None:
         if spec.backbone != SIGLIP:
             raise UsageError(f"Text cannot be matched with {spec}. Use `backbones='siglip'`.")
         compute = compute or choose_compute()
-        folder, source = _find(model or (spec.source or "").partition("=")[2])
+        folder, source = _find((spec.source or "").partition("=")[2])
         with _loading(source), torch.random.fork_rng(devices=[]):
-            if _identity(folder) != spec.weights:
+            if _identity(folder, stamp(folder)) != spec.weights:
                 raise DensecapError(
                     f"The features {spec} were made with other weights than {source} now holds. "
                     "Name the same weights with `backbones`."
@@ -86,11 +90,13 @@ class TextTower:
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """A row of length 1 for each text. Words past the model's 64 tokens are left out."""
+        """A row of length 1 for each text."""
         rows = np.empty((len(texts), self._width), np.float32)
         for first in range(0, len(texts), TEXTS_IN_BATCH):
             batch = slice(first, first + TEXTS_IN_BATCH)
             encoded = self._tokenizer.encode_batch([text.lower() for text in texts[batch]])
+            if any(text.overflowing for text in encoded):
+                log.warning("SigLIP reads only the first %d tokens of a text.", len(encoded[0]))
             ids = torch.tensor([text.ids for text in encoded], device=self._device)
             pooled = self._tower(ids).pooler_output.float()
             rows[batch] = nn.functional.normalize(pooled).cpu().numpy()
@@ -117,7 +123,7 @@ def _weights(folder: Path) -> Weights:
 
 
 @cache
-def _identity(folder: Path) -> str:
+def _identity(folder: Path, stamp: str) -> str:
     """A hash of the picture tower."""
     return digest({key: one for key, one in _weights(folder).items() if key.startswith("vision_")})
 

@@ -55,17 +55,10 @@ def test_json_lines(tmp_path):
     assert "sentence" not in json.loads(written(PROPOSED, tmp_path / "a.jsonl"))
 
 
-def test_hits_are_listed_by_rank_across_videos(tmp_path, capsys):
+def test_hits_are_listed_by_rank_across_videos(tmp_path):
     hits = [
         VideoResult("a", 9, (Event(5, 6, "q", 0.9), Event(1, 2, "q", 0.3)), ranks=(1, 3)),
         VideoResult("b", 9, (Event(3, 4, "q", 0.5),), ranks=(2,)),
-    ]
-    print_results(hits)
-    assert capsys.readouterr().out.splitlines() == [
-        " Start     End  Score  Video",
-        "0:05.0  0:06.0   0.90  a",
-        "0:03.0  0:04.0   0.50  b",
-        "0:01.0  0:02.0   0.30  a",
     ]
     for name in "a.csv", "a.json":
         write_results(hits, tmp_path / name)
