@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from densecap.features import Video, extract
     from densecap.pipeline.learning import fuse, train
     from densecap.pipeline.results import Results
+    from densecap.pipeline.searching import search
     from densecap.pipeline.verbs import Pipeline, caption, propose
     from densecap.proposals import Proposer
+    from densecap.retrieval import Hit
     from densecap.scoring import Comparison, Report, Reward, compare, score
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "Comparison",
     "DensecapError",
     "Event",
+    "Hit",
     "InputError",
     "Pipeline",
     "Proposer",
@@ -37,6 +40,7 @@ __all__ = [
     "fuse",
     "propose",
     "score",
+    "search",
     "train",
 ]
 
@@ -47,8 +51,10 @@ _HOMES = {
     "features": ("Video", "extract"),
     "pipeline.learning": ("fuse", "train"),
     "pipeline.results": ("Results",),
+    "pipeline.searching": ("search",),
     "pipeline.verbs": ("Pipeline", "caption", "propose"),
     "proposals": ("Proposer",),
+    "retrieval": ("Hit",),
     "scoring": ("Comparison", "Report", "Reward", "compare", "score"),
 }
 

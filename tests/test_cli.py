@@ -34,6 +34,7 @@ def test_help_list_and_score_do_not_import_torch(tmp_path):
         ("caption", ["caption"]),
         ("propose", ["propose"]),
         ("propose", ["Pipeline", "Pipeline.propose"]),
+        ("search", ["search"]),
         ("score", ["score", "compare"]),
         ("extract", ["extract"]),
         ("fuse", ["fuse"]),

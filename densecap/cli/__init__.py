@@ -22,8 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (videos.caption, videos.propose, scoring.score, videos.extract, learning.fuse):
-    app.command(cls=scoring.ScoreCommand if command is scoring.score else None)(command)
+for command in (videos.caption, videos.propose, videos.search):
+    app.command()(command)
+app.command(cls=scoring.ScoreCommand)(scoring.score)
+for command in (videos.extract, learning.fuse):
+    app.command()(command)
 app.add_typer(learning.train, name="train")
 
 

@@ -1,4 +1,4 @@
-"""The commands that read videos: caption, propose and extract."""
+"""The commands that read videos: caption, propose, search and extract."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
@@ -28,7 +28,9 @@ def caption(
     output: Annotated[
         Many,
         flag(
-            "--output -o", "OUT", ".json, .csv, .srt, .vtt, .html, or - for the table. Repeatable."
+            "--output -o",
+            "OUT",
+            ".json, .jsonl, .csv, .srt, .vtt, .html, .mp4, or - for the table. Repeatable.",
         ),
     ] = None,
     captioners: flags.Captioners = None,
@@ -68,7 +70,7 @@ def caption(
 def propose(
     videos: flags.Videos = None,
     output: Annotated[
-        Many, flag("--output -o", "OUT", ".json, .csv, .html or -. Repeatable.")
+        Many, flag("--output -o", "OUT", ".json, .jsonl, .csv, .html, .mp4 or -. Repeatable.")
     ] = None,
     proposer: Proposer = None,
     top: Annotated[int | None, flag("--top", "N", "List the N best candidates instead.")] = None,
@@ -88,6 +90,33 @@ def propose(
 ) -> None:
     """Find the events that `caption` would describe."""
     _run(densecap.propose, given(locals()))
+
+
+def search(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="What would be seen, in quotes.")],
+    videos: flags.Videos = None,
+    output: Annotated[
+        Many, flag("--output -o", "OUT", ".json, .jsonl, .csv, .html, .mp4 or -. Repeatable.")
+    ] = None,
+    features: Annotated[
+        Many, flag("--features", "STORE", "Keep the features here; it is then enough alone.")
+    ] = None,
+    events: Annotated[str | None, flag("--events", "RESULTS", "Match these captions too.")] = None,
+    top: Annotated[int, flag("--top", "N", "The most hits.")] = 10,
+    backbones: flags.Backbones = None,
+    fps: flags.Fps = None,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Find the moments that a text describes, across all the videos."""
+    options = given(locals())
+    from densecap.formats import print_hits
+
+    outputs = options.pop("output", [TABLE])
+    hits = densecap.search(output=[output for output in outputs if output != TABLE], **options)
+    if TABLE in outputs and distributed.rank() == 0:
+        print_hits([(densecap.Segment(hit.start, hit.end, hit.score), hit.video) for hit in hits])
+    _fail_for(hits.failures)
 
 
 def extract(

@@ -1,5 +1,6 @@
 """The one loop over videos: propose, observe, write, and lose nothing when it is cut off."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +11,18 @@ from densecap.captioners.base import BatchCaptioner
 from densecap.errors import InputError
 from densecap.events import Event, Segment
 from densecap.features import FeatureSpec, Video
-from densecap.formats import VideoResult, needs_pictures, output_paths, write_results
+from densecap.formats import VideoResult
 from densecap.pipeline.jobs import Job, plan
-from densecap.pipeline.journal import Journal, tidy_outputs
+from densecap.pipeline.journal import Journal
 from densecap.pipeline.merging import tidied
 from densecap.pipeline.options import Inputs, Options
+from densecap.pipeline.outputs import Outputs
 from densecap.pipeline.results import Results
 from densecap.proposals import RankingProposer, choose_story
+from densecap.registry import DEFAULT_PROPOSER
 from densecap.system import distributed
-from densecap.system.console import log, progress, recorded_warnings, some_of
-from densecap.system.files import check_outputs, digest, listed, paths_among
+from densecap.system.console import log, progress, recorded_warnings
+from densecap.system.files import digest, listed, paths_among
 from densecap.version import __version__
 
 # Short clips wait to be captioned in one batch, but no longer than this: a kill loses them.
@@ -43,8 +46,8 @@ class Run:
         self.options, self.inputs, self.top = options, inputs, top
         self.library = options.library(inputs)
         self.jobs = plan(self.library, inputs)
-        self.outputs = paths_among(*listed(inputs.output))
-        self.pictures = any(map(needs_pictures, self.outputs))
+        self.outputs = Outputs(inputs.output, [job.id for job in self.jobs], inputs.fps)
+        self.pictures = self.outputs.pictures
         self.done: dict[str, VideoResult] = {}
         self.failures: dict[str, str] = {}
         self.paths: dict[str, Path | None] = {}
@@ -54,11 +57,10 @@ class Run:
         """The events of one file, or `Results` in the order of the jobs, from all processes."""
         self.proposer, self.captioner = proposer, captioner
         ids, read = [job.id for job in self.jobs], [*self.options.files, *self.inputs.files]
-        targets = [output_paths(path, ids, sentences=bool(captioner)) for path in self.outputs]
-        check_outputs([path for paths in targets for path in paths], [*self.library.paths, *read])
+        self.outputs.check(self.library.paths, read, sentences=bool(captioner))
         self.identities = [model.identity for model in (proposer, captioner) if model]
-        resumable = self.outputs and len(ids) > 1 and all(self.identities)
-        self.journal = Journal(self.outputs[0]) if resumable else None
+        resumable = self.outputs.paths and len(ids) > 1 and all(self.identities)
+        self.journal = Journal(self.outputs.paths[0]) if resumable else None
 
         self._loop([job for job in distributed.my_share(self.jobs) if not self._recalled(job)])
 
@@ -70,10 +72,8 @@ class Run:
             for job in self.jobs
             if job.id in self.done
         ]
-        for output in self.outputs if distributed.rank() == 0 else ():
-            if written := write_results(results, output, ids=ids) if results else []:
-                log.info("Wrote %s", some_of([str(path) for path in written]))
-            tidy_outputs(output, written)
+        self.outputs.write(results or None, self._provenance())
+        self.failures |= self.outputs.failures
         distributed.gather(None)  # under torchrun, one process that exits with 1 ends them all
         events: dict[str, Any] = {result.id: list(result.events) for result in results}
         failures = {id: self.failures[id] for id in ids if id in self.failures}
@@ -82,6 +82,19 @@ class Run:
         if failures:
             raise InputError(*failures.values())
         return events[ids[0]]
+
+    def _provenance(self) -> dict[str, Any]:
+        """The models as they were named, and the options, as plain JSON."""
+
+        def named(model: object) -> str:
+            return str(model) if paths_among(model) else type(model).__name__
+
+        made: dict[str, Any] = {"options": self.options.settings, "identities": self.identities}
+        if self.proposer:
+            made["proposer"] = named(self.options.proposer or DEFAULT_PROPOSER)
+        if self.captioner:
+            made["captioners"] = [*map(named, listed(self.options.captioners))] or ["default"]
+        return json.loads(json.dumps(made, default=str))
 
     def _loop(self, jobs: Sequence[Job]) -> None:
         if self.done:
