@@ -4,7 +4,7 @@ Run alone, it writes those of `stitched.json` under --work, with references in A
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
@@ -40,7 +40,8 @@ def write_videos(data: Path, work: Path, split: str) -> tuple[Path, Path]:
     references = {}
     for id, pieces in plans(data, split).items():
         if not (folder / f"{id}.mp4").exists():
-            _write_video(data / "msrvtt" / "videos", pieces, folder / f"{id}.mp4")
+            frames = (frame for piece in pieces for frame in clip_frames(data, piece))
+            write_frames(folder / f"{id}.mp4", frames, FRAME_RATE, quality=15)
         edges = piece_edges(pieces).tolist()
         references[id] = {
             "duration": edges[-1],
@@ -52,16 +53,22 @@ def write_videos(data: Path, work: Path, split: str) -> tuple[Path, Path]:
     return folder, folder.with_suffix(".json")
 
 
-def _write_video(clips: Path, pieces: Sequence[Piece], path: Path) -> None:
+def write_frames(path: Path, frames: Iterable[np.ndarray], rate: int, quality: int = 23) -> None:
+    """RGB pictures as H.264."""
     with replacing(path) as temporary, av.open(temporary, "w", format="mp4") as video:
-        stream = video.add_stream("libx264", FRAME_RATE, {"crf": "15", "preset": "veryfast"})
-        stream.width, stream.height = 298, 224
-        for clip, first, last in pieces:
-            with av.open(clips / f"{clip}.mp4") as source:
-                for frame in islice(source.decode(video=0), first, last):
-                    fresh = av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"))
-                    video.mux(stream.encode(fresh))
+        stream = video.add_stream("libx264", rate, {"crf": str(quality), "preset": "veryfast"})
+        for index, pixels in enumerate(frames):
+            if not index:
+                stream.height, stream.width = pixels.shape[:2]
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         video.mux(stream.encode())
+
+
+def clip_frames(data: Path, piece: Piece) -> list[np.ndarray]:
+    clip, first, last = piece
+    with av.open(data / "msrvtt" / "videos" / f"{clip}.mp4") as source:
+        frames = islice(source.decode(video=0), first, last)
+        return [frame.to_ndarray(format="rgb24") for frame in frames]
 
 
 @dataclass(frozen=True, eq=False)
