@@ -14,6 +14,9 @@ from densecap.system.console import log
 TABLE = "-"
 
 Proposer = Annotated[str | None, flag("--proposer", "NAME|FILE", "See `densecap list`.")]
+Granularity = Annotated[
+    str, flag("--granularity", "shots|events|chapters", "How finely a video is divided.")
+]
 Overlap = Annotated[bool, flag("--overlap", None, "Allow events inside events.")]
 MinLength = Annotated[float | None, flag("--min-length", "SECONDS", "The shortest event.")]
 MaxEvents = Annotated[int | None, flag("--max-events", "N", "The most events in one video.")]
@@ -48,6 +51,7 @@ def caption(
     segments: Annotated[
         str | None, flag("--segments", "FILE", "Caption this file's segments, as they are.")
     ] = None,
+    granularity: Granularity = "events",
     overlap: Overlap = False,
     min_length: MinLength = None,
     max_events: MaxEvents = None,
@@ -74,6 +78,7 @@ def propose(
     ] = None,
     proposer: Proposer = None,
     top: Annotated[int | None, flag("--top", "N", "List the N best candidates instead.")] = None,
+    granularity: Granularity = "events",
     overlap: Overlap = False,
     min_length: MinLength = None,
     max_events: MaxEvents = None,

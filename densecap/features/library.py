@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from densecap.errors import InputError, UsageError, unknown
 from densecap.features.backbones import backbone_for, encoder, load_backbone
+from densecap.features.change import CHANGE
 from densecap.features.computing import Encoder
 from densecap.features.entries import Shelf
 from densecap.features.filling import Filled, fill
@@ -72,6 +75,8 @@ class VideoLibrary:
 
     def spec(self, stream: str) -> FeatureSpec:
         """The stream as the backbones named give it, or else the stores, or else the default."""
+        if stream == CHANGE.stream:
+            return CHANGE
         if named := [spec for spec in self.named_specs() if spec.stream == stream]:
             return named[0]
         stored = [spec for spec in self._stored_specs() if spec.stream == stream]
@@ -91,7 +96,7 @@ class VideoLibrary:
                 "`backbones='resnext101-3d=FILE'`, or give `features` a store that has one."
             )
         known = [spec.stream for spec in [*self.named_specs(), *self._stored_specs()]]
-        known += DEFAULT_STREAMS if self._files else ()
+        known += (*DEFAULT_STREAMS, CHANGE.stream) if self._files else ()
         raise unknown("stream", stream, dict.fromkeys(known))
 
     def named_specs(self) -> list[FeatureSpec]:
@@ -111,6 +116,8 @@ class VideoLibrary:
 
     def encoder(self, spec: FeatureSpec) -> Encoder:
         assert spec.preprocessing
+        if spec == CHANGE:  # its inputs are its rows
+            return Encoder(spec.preprocessing, np.asarray, batch_size=64, on_cpu=self._compute.device.type == "cpu")
         network = backbone_for(spec, self._backbones).network
         return encoder(network, spec.preprocessing, self._compute)
 
@@ -132,7 +139,7 @@ class VideoLibrary:
         return VideoFile(self._files[id], self._fps)
 
     def _stored_specs(self) -> list[FeatureSpec]:
-        return list(dict.fromkeys(shelf.spec for shelf in self.shelves))
+        return list(dict.fromkeys(shelf.spec for shelf in self.shelves if shelf.spec != CHANGE))
 
 
 def _open(path: Path) -> list[Shelf]:

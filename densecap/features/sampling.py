@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from densecap.features.change import Differences
 from densecap.features.spec import Preprocessing
 from densecap.video import Frame, VideoFile, flow
 
@@ -34,11 +35,12 @@ def sample(
 class _Sampler:
     def __init__(self, steps: Preprocessing) -> None:
         self._steps = steps
-        self._pictures = steps.frames + (steps.flow is not None)
+        self._differences = Differences() if steps.flow == "difference" else None
+        self._flow = flow.estimator(steps.flow) if steps.flow and not self._differences else None
+        self._pictures = steps.frames + (self._flow is not None)
         self._taken: list[tuple[float, np.ndarray]] = []  # for the row under way
         self._last: tuple[float, np.ndarray] | None = None
         self._scaler = VideoReformatter()
-        self._flow = flow.estimator(steps.flow) if steps.flow else None
 
     def moments(self, duration: float) -> np.ndarray:
         """When pictures are taken: around each row's time."""
@@ -53,6 +55,8 @@ class _Sampler:
         if len(self._taken) < self._pictures:
             return None
         taken, self._taken = self._taken, []
+        if self._differences:
+            return self._differences(taken[0][1])
         if self._flow:
             pictures = [self._draw_flow(*before, *after) for before, after in pairwise(taken)]
         else:

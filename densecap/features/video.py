@@ -76,6 +76,10 @@ class Video:
     def __repr__(self) -> str:
         return f"Video({self.id!r})"
 
+    @property
+    def file(self) -> VideoFile | None:
+        return self._file
+
     @cached_property
     def duration(self) -> float:
         """In seconds."""

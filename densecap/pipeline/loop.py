@@ -138,7 +138,7 @@ class Run:
         elif proposals.final and story.keys() <= {"overlap"}:
             chosen = tuple(sorted(proposals.candidates, key=lambda s: (s.start, -s.end)))
         else:
-            chosen = tuple(choose_story(proposals, **story))
+            chosen = tuple(choose_story(proposals, video, **story))
         result = VideoResult(job.id, proposals.duration, chosen)
         if not self.pictures:
             return result

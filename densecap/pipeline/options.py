@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from densecap.captioners.loading import CaptionerOptions
-from densecap.errors import UsageError, require_range
+from densecap.errors import UsageError, require_range, unknown
 from densecap.features import VideoLibrary
 from densecap.formats import AnnotationSource, GivenFields
 from densecap.proposals import Proposer
+from densecap.proposals.story import GRANULARITIES
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import PathLike, Paths, files_in, listed, paths_among
 
@@ -63,6 +64,7 @@ class Options(CaptionerOptions):
     min_score: float = 0.0
     merge: bool = True
     proposer: PathLike | Proposer | None = None
+    granularity: str = "events"
     overlap: bool = False
     min_length: float | None = None
     max_events: int | None = None
@@ -75,6 +77,8 @@ class Options(CaptionerOptions):
         require_range("`min_score`", self.min_score, 0, 1)
         require_range("`min_length`", self.min_length, 0)
         require_range("`max_events`", self.max_events, 1)
+        if self.granularity not in GRANULARITIES:
+            raise unknown("granularity", self.granularity, GRANULARITIES)
         _ = self.compute  # a wrong device is refused at once
 
     @cached_property
@@ -85,6 +89,7 @@ class Options(CaptionerOptions):
     def story(self) -> dict[str, Any]:
         """Those of `choose_story`'s keywords that were given."""
         given = {name: getattr(self, name) for name in ("min_length", "max_events")}
+        given["granularity"] = None if self.granularity == "events" else self.granularity
         given["overlap"] = self.overlap or None
         return {name: value for name, value in given.items() if value is not None}
 

@@ -41,6 +41,7 @@ class _ProposeInputs(_Inputs, total=False):
 
 class _Finding(TypedDict, total=False):
     proposer: PathLike | Proposer | None
+    granularity: str
     overlap: bool
     min_length: float | None
     max_events: int | None
@@ -82,6 +83,7 @@ def caption(
     merge: bool = True,
     segments: AnnotationSource | None = None,
     proposer: PathLike | Proposer | None = None,
+    granularity: str = "events",
     overlap: bool = False,
     min_length: float | None = None,
     max_events: int | None = None,
@@ -112,6 +114,7 @@ def caption(
         merge: Join neighbours that get the same sentence.
         segments: Caption these segments as they are, in place of a proposer's.
         proposer: A name, a model file or a `Proposer` object.
+        granularity: How finely a video is divided: "shots", "events" or "chapters".
         overlap: Allow events inside events.
         min_length: The shortest event, in seconds.
         max_events: The most events in one video.
@@ -139,6 +142,7 @@ def propose(
     output: Paths = (),
     top: int | None = None,
     proposer: PathLike | Proposer | None = None,
+    granularity: str = "events",
     overlap: bool = False,
     min_length: float | None = None,
     max_events: int | None = None,
@@ -161,6 +165,7 @@ def propose(
         output: Files to write, each in the format that its extension names.
         top: Give this many of the best candidates instead, best first.
         proposer: A name, a model file or a `Proposer` object.
+        granularity: How finely a video is divided: "shots", "events" or "chapters".
         overlap: Allow events inside events.
         min_length: The shortest event, in seconds.
         max_events: The most events in one video.

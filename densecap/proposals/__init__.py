@@ -33,7 +33,7 @@ def load_proposer(choice: PathLike | Proposer, compute: Compute) -> RankingPropo
 
 def load_proposer_file(path: Path, compute: Compute) -> RankingProposer:
     identity, proposer = stamp(path), ThreeStage.read(path, compute.device)
-    proposer.identity = identity
+    proposer.identity, proposer.learnt = identity, path != BUNDLED_PROPOSER
     return proposer
 
 

@@ -6,14 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from densecap.errors import blaming
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
+from densecap.proposals.signal import Floats, Signal
 
 FEWEST_CANDIDATES = 100
 SECONDS_PER_CANDIDATE = 2.0
@@ -23,15 +20,15 @@ SECONDS_PER_CANDIDATE = 2.0
 class Proposals:
     """A video's candidate events, best first, and the evidence for them.
 
-    Each of `curves` runs from 0 to 1. Its values, like the rows of `sketch`, stand for equal
-    steps of the duration. `sketch` holds a few numbers a step that are close where the video
-    looks alike; it says which events belong in one chapter.
+    Each of `curves` runs from 0 to 1, and its values stand for equal steps of the duration.
     """
 
     duration: float
     candidates: tuple[Segment, ...]
     curves: Mapping[str, Floats] = field(default_factory=dict)
-    sketch: Floats = field(default_factory=lambda: np.zeros((1, 1)), repr=False)
+    signal: Signal | None = field(default=None, repr=False)  # the rows seen; None if blind
+    pieces: tuple[Segment, ...] = ()  # a division of the video, to use in place of the candidates
+    learnt: bool = False  # from the user's labels, which know best how many events there are
     final: bool = False  # the candidates are the events, unless the user sets limits
 
 

@@ -1,55 +1,76 @@
-"""Events without training: stretches of similar features, merged into a hierarchy."""
+"""Events without training: the video is divided into stretches of similar features."""
 
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.proposals.base import Floats, Proposals, RankingProposer, best_candidates
-from densecap.proposals.signal import Signal
+from densecap.proposals.base import Proposals, RankingProposer, best_candidates
+from densecap.proposals.idle import change_specs
+from densecap.proposals.signal import Floats, Integers, Signal
 from densecap.proposals.ward import hierarchy
 
-LONGEST_CONTEXT_SECONDS = 120.0  # beyond this, a longer video gets more events, not longer ones
+# Error is in seconds times squared distance between rows of length 1, and prices are in `_unit`s.
+PRICE = 4.0  # of a piece
+SHORT_PRICE = 3.0  # added to it, over the piece's seconds
+JUMP_DISCOUNT, MOST_DISCOUNT = 3.3, 3.0  # taken from it where the piece begins with a jump
+NOISE = 0.1  # added to the video's variance, so that the flicker of a still scene does not count
+SHORT_VIDEO_SECONDS = 20.0  # in a shorter video, smaller changes matter
+SHORTEST_SECONDS = 2.0  # a flash, a fade or a fast pan is over sooner
+LEAST_HEIGHT = 0.4  # an edge that Ward's linkage removes more cheaply is no boundary...
+MOST_EDGES = 32  # ...and a piece spans at most this many of the others, to keep the time linear
 
 
-@dataclass(frozen=True)
 class Changepoint(RankingProposer):
-    """A boundary counts if removing it would add `share` of the video's variance to the error.
-
-    `noise` is added to that variance, so that the flicker of an unchanging scene does not count,
-    and `least` to the error, so that the movement in a few seconds of one shot does not.
-    """
-
     identity = "changepoint"
 
-    share: float = 0.04
-    noise: float = 0.1
-    least: float = 0.3  # in seconds times squared distance between rows of length 1
-
     def specs(self, video: Video) -> tuple[FeatureSpec, ...]:
-        return (video.default_spec(),)
+        return video.default_spec(), *change_specs(video)
 
     def propose(self, video: Video) -> Proposals:
         signal = Signal.of(video.features(video.default_spec()), video.duration)
         spans, heights, cuts = hierarchy(signal.rows, np.diff(signal.edges))
-        level = self._level(signal)
+        spread = signal.variances(np.array([[0, video.duration]]))[0] + NOISE
+        unit = spread * min(1, video.duration / SHORT_VIDEO_SECONDS)
+        level = PRICE * unit
         boundary = 1 - level / (level + cuts)
         # A good event has a boundary at both ends and none inside.
         scores = boundary[spans].min(axis=1) * level / (level + heights)
+        edges = _partition(signal, np.flatnonzero(cuts > LEAST_HEIGHT * unit), spread, unit)
+        pieces = (
+            Segment(*signal.edges[ends].tolist(), float(boundary[ends].min()))
+            for ends in map(list, pairwise(edges))
+        )
         return Proposals(
             video.duration,
             best_candidates(signal.edges[spans], scores, video.duration),
             {"change": _on_even_steps(boundary[1:-1], signal.edges)},
-            signal.sketch(),
+            signal,
+            tuple(pieces),
         )
 
-    def _level(self, signal: Signal) -> float:
-        """The height at which the hierarchy is cut."""
-        duration = signal.edges[-1]
-        mean = signal.means(signal.edges[[0, -1]])[0]
-        variance = max(0.0, 1 - float(mean @ mean))
-        context = min(duration, LONGEST_CONTEXT_SECONDS)
-        return self.least + self.share * (variance + self.noise) * context
+
+def _partition(signal: Signal, edges: Integers, spread: float, unit: float) -> list[int]:
+    """Those of `edges` that give the least sum of the pieces' squared errors and prices."""
+    times, inner = signal.edges[edges], edges[1:-1]
+    coarse = Signal(signal.means(times), times)
+    jumps = 1 - np.einsum("ij,ij->i", signal.rows[inner - 1], signal.rows[inner])
+    prices = PRICE - np.append(0, JUMP_DISCOUNT * 0.6 * jumps / spread).clip(0, MOST_DISCOUNT)
+    shortest = min(SHORTEST_SECONDS, times[-1] / 4)
+    totals, previous = np.zeros(len(edges)), [0]
+    for last in range(1, len(edges)):
+        firsts = np.arange(max(0, last - MOST_EDGES), last)
+        lengths = times[last] - times[firsts]
+        errors = lengths * coarse.variances(np.column_stack([times[firsts], times[firsts * 0 + last]]))
+        costs = totals[firsts] + errors + unit * (prices[firsts] + SHORT_PRICE / lengths)
+        costs += times[-1] * (lengths < shortest)  # more than any error that it could save
+        totals[last] = costs.min()
+        previous.append(firsts[costs.argmin()])
+    chosen = [len(edges) - 1]
+    while chosen[-1]:
+        chosen.append(previous[chosen[-1]])
+    return edges[chosen[::-1]].tolist()
 
 
 def _on_even_steps(values: Floats, edges: Floats) -> Floats:

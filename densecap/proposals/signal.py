@@ -1,15 +1,17 @@
 """Feature rows as a signal in time: each row holds until halfway to the next."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from densecap.features import Features
-from densecap.proposals.base import Floats
 
-SKETCH_WIDTH = 64
+Floats = NDArray[np.floating]
+Integers = NDArray[np.integer]
+
 CALM_VARIANCE = 0.15  # of rows of length 1 within one shot
 
 
@@ -34,6 +36,10 @@ class Signal:
     def even(cls, rows: Floats, duration: float) -> "Signal":
         return cls(rows, np.linspace(0, duration, len(rows) + 1))
 
+    @property
+    def duration(self) -> float:
+        return float(self.edges[-1])
+
     def means(self, edges: Floats) -> Floats:
         """The mean row between each two of the rising `edges`. No row in between is skipped."""
         first, last = np.searchsorted(self.edges, edges[[0, -1]], side="right")
@@ -44,15 +50,24 @@ class Signal:
         places = step, row.clip(0, len(self.rows) - 1)
         return csr_array((shares, places), (len(edges) - 1, len(self.rows))) @ self.rows
 
-    def variance(self, start: float, end: float) -> float:
-        """Of the rows that show between the two times, summed over their columns."""
-        first, last = np.searchsorted(self.edges[1:-1], (start, end), side="right")
-        return float(self.rows[first : last + 1].var(axis=0).sum())
+    def between(self, start: float, end: float) -> Floats:
+        """The rows whose middles lie between the two times, or else the nearest one."""
+        first, last = np.searchsorted(self._middles, (start, end))
+        return self.rows[min(first, len(self.rows) - 1) : max(last, first + 1)]
 
-    def sketch(self) -> Floats:
-        """Evenly spaced rows of a few numbers, about as far apart as the full ones."""
-        narrow = Signal(self.rows @ _projection(self.rows.shape[1]), self.edges)
-        return narrow.means(np.linspace(0, self.edges[-1], len(self.edges)))
+    def variances(self, spans: Floats) -> Floats:
+        """Within each of n x 2 spans in seconds, of rows of length 1, summed over the columns."""
+        edges, places = np.unique(spans, return_inverse=True)
+        sums = np.zeros((len(edges), self.rows.shape[1]))
+        np.cumsum(self.means(edges) * np.diff(edges)[:, None], axis=0, out=sums[1:])
+        first, last = places.reshape(-1, 2).T
+        totals = sums[last] - sums[first]
+        squares = np.einsum("ij,ij->i", totals, totals) / (edges[last] - edges[first]) ** 2
+        return (1 - squares).clip(0)
+
+    @cached_property
+    def _middles(self) -> Floats:
+        return (self.edges[:-1] + self.edges[1:]) / 2
 
 
 def unit_rows(rows: Floats) -> Floats:
@@ -61,9 +76,3 @@ def unit_rows(rows: Floats) -> Floats:
     rows[lengths == 0], lengths[lengths == 0] = 1, rows.shape[1] ** 0.5
     rows /= lengths[:, None]
     return rows
-
-
-@cache
-def _projection(width: int) -> Floats:
-    random = np.random.default_rng(0).standard_normal((width, SKETCH_WIDTH), np.float32)
-    return random / SKETCH_WIDTH**0.5

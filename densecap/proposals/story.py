@@ -3,16 +3,20 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice, pairwise, takewhile
 
 import numpy as np
 
-from densecap.errors import UsageError
+from densecap.errors import UsageError, unknown
 from densecap.events import Segment, temporal_iou
-from densecap.proposals.base import Floats, Proposals
-from densecap.proposals.signal import CALM_VARIANCE, Signal
-from densecap.proposals.ward import Merge, merges
+from densecap.features import Video
+from densecap.proposals.base import Proposals
+from densecap.proposals.idle import around_idleness
+from densecap.proposals.joining import into_chapters, into_events, lengthened
+from densecap.proposals.signal import CALM_VARIANCE, Floats, Signal
+from densecap.proposals.snapping import into_shots, snapped
 
+GRANULARITIES = ("shots", "events", "chapters")
+CHAPTER_SECONDS = 30.0  # a video n x n times this long has n chapters
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline
 FULL_SECONDS = 20.0  # a longer event is worth no more, unless it is one calm take
 TRIMMABLE_SHARE = 0.2  # neighbours that share this much of the shorter one are trimmed to fit
@@ -22,7 +26,9 @@ NESTED_TIOU = 0.7  # a nested event this like a chosen one would only repeat it
 
 def choose_story(
     proposals: Proposals,
+    video: Video | None = None,
     *,
+    granularity: str = "events",
     overlap: bool = False,
     min_length: float | None = None,
     max_events: int | None = None,
@@ -31,42 +37,61 @@ def choose_story(
 
     They do not overlap, unless `overlap` adds nested ones. Events under `min_length` seconds
     join a neighbour, and more than `max_events` are joined into chapters that cover the video.
+    With `video`, its pixels are consulted too: for idle stretches, and for the frames of cuts.
     """
+    if granularity not in GRANULARITIES:
+        raise unknown("granularity", granularity, GRANULARITIES)
     if min_length is not None and not min_length >= 0:
         raise UsageError(f"The shortest event must be 0 seconds or more, not {min_length}.")
     if max_events is not None and max_events < 1:
         raise UsageError(f"The number of events must be 1 or more, not {max_events}.")
-    sketch = Signal.even(proposals.sketch, proposals.duration)
+    duration, seen = proposals.duration, proposals.signal
+    signal = seen or Signal.even(np.ones((1, 1)), duration)
+    file = video.file if video and seen else None
+    whole = [Segment(0.0, duration, LEAST_SCORE)]
     candidates = [c for c in proposals.candidates if c.end > c.start]
-    story = _timeline((c for c in candidates if c.score > LEAST_SCORE), sketch)
+    story = list(proposals.pieces) or _timeline(candidates, signal) or whole
+    if seen and not proposals.learnt:
+        # Without the file no cut is known, and the pieces are the nearest thing to shots.
+        story = into_events(story, signal) if file or granularity != "shots" else story
+        story = around_idleness(story, video) if video else story
+    if file:
+        story = snapped(story, file, signal) or story
+        story = into_shots(story, file) if granularity == "shots" else story
     if min_length:
-        story = _lengthened(story, sketch, min_length)
-    story = story or [Segment(0.0, proposals.duration, LEAST_SCORE)]
+        story = lengthened(story, signal, min_length) or whole
+    if granularity == "chapters":
+        story = into_chapters(story, signal, max(1, round((duration / CHAPTER_SECONDS) ** 0.5)))
     if max_events and len(story) > max_events:
-        story = _chapters(story, sketch, max_events)
+        story = into_chapters(story, signal, max_events)
     if overlap:
         room = min(math.ceil(len(story) / 2), (max_events or math.inf) - len(story))
         long_enough = (c for c in candidates if c.end - c.start >= (min_length or 0))
-        story += _nested(story, long_enough, int(room))
+        nested = _nested(story, long_enough, int(room))
+        nested = snapped(nested, file, signal) if file else nested
+        story += [event for event in nested if event.end - event.start >= (min_length or 0)]
     return sorted(story, key=lambda event: (event.start, -event.end))
 
 
-def _gain_per_second(candidate: Segment, sketch: Signal) -> float:
+def _gains_per_second(candidates: Sequence[Segment], signal: Signal) -> Floats:
     """Without a full length, a fair guess at the whole video would beat the events inside it."""
-    gain, length = candidate.score - LEAST_SCORE, candidate.end - candidate.start
-    if length <= FULL_SECONDS or sketch.variance(candidate.start, candidate.end) < CALM_VARIANCE:
-        return gain
-    return gain * FULL_SECONDS / length
+    table = np.array([(c.start, c.end, c.score) for c in candidates])
+    spans, gains = table[:, :2], table[:, 2] - LEAST_SCORE
+    full = (FULL_SECONDS / (spans[:, 1] - spans[:, 0])).clip(max=1)
+    return np.where(signal.variances(spans) < CALM_VARIANCE, gains, gains * full)
 
 
-def _timeline(candidates: Iterable[Segment], sketch: Signal) -> list[Segment]:
+def _timeline(candidates: Iterable[Segment], signal: Signal) -> list[Segment]:
     """The succession of candidates with the greatest sum of gains."""
-    ordered = sorted(candidates, key=lambda c: c.end)
+    ordered = sorted((c for c in candidates if c.score > LEAST_SCORE), key=lambda c: c.end)
+    if not ordered:
+        return []
+    gains = _gains_per_second(ordered, signal)
     starts, ends = np.array([c.start for c in ordered]), np.array([c.end for c in ordered])
     totals = np.zeros(len(ordered) + 1)  # of the best timeline that ends with each; -1 is none
     previous, best_of_first = [], [-1]
     for index, candidate in enumerate(ordered):
-        length, gain = candidate.end - candidate.start, _gain_per_second(candidate, sketch)
+        length, gain = candidate.end - candidate.start, gains[index]
         limits = candidate.start, candidate.start + TRIMMABLE_SHARE * length
         clear, near = np.searchsorted(ends, limits, side="right")
         shared = ends[clear:near] - candidate.start
@@ -94,40 +119,6 @@ def _trimmed(events: list[Segment]) -> list[Segment]:
                 replace(after, start=middle),
             )
     return events
-
-
-def _lengthened(events: Sequence[Segment], sketch: Signal, shortest: float) -> list[Segment]:
-    """Join each short event to the neighbour most like it. One that stands alone is dropped."""
-    runs: list[list[Segment]] = []
-    for event in events:
-        if not runs or event.start - runs[-1][-1].end >= shortest:
-            runs.append([])
-        runs[-1].append(event)
-    joined = []
-    for run in runs:
-        order = merges(*_looks(run, sketch), shortest)
-        joined += _joined(run, takewhile(lambda merge: merge.forced, order))
-    return [event for event in joined if event.end - event.start >= shortest]
-
-
-def _chapters(events: Sequence[Segment], sketch: Signal, count: int) -> list[Segment]:
-    chapters = _joined(events, islice(merges(*_looks(events, sketch)), len(events) - count))
-    edges = [0.0, *(chapter.start for chapter in chapters[1:]), float(sketch.edges[-1])]
-    return [Segment(*span, c.score) for span, c in zip(pairwise(edges), chapters, strict=True)]
-
-
-def _looks(events: Sequence[Segment], sketch: Signal) -> tuple[Floats, Floats]:
-    """Each event's mean row of the sketch, and its length."""
-    spans = np.array([(event.start, event.end) for event in events])
-    edges = np.unique(spans)
-    return sketch.means(edges)[np.searchsorted(edges, spans[:, 0])], spans[:, 1] - spans[:, 0]
-
-
-def _joined(events: Sequence[Segment], done: Iterable[Merge]) -> list[Segment]:
-    gone = {merge.cut for merge in done}
-    cuts = [cut for cut in range(len(events) + 1) if cut not in gone]
-    groups = [events[first:last] for first, last in pairwise(cuts)]
-    return [Segment(g[0].start, g[-1].end, sum(e.score for e in g) / len(g)) for g in groups]
 
 
 def _nested(story: Sequence[Segment], candidates: Iterable[Segment], room: int) -> list[Segment]:

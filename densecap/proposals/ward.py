@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densecap.proposals.base import Floats
+from densecap.proposals.signal import Floats
 
 TIE_BREAK = 1e-9  # added to every distance, so that among equal rows the shortest stretches join
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from densecap.events import Segment, temporal_iou
-from densecap.proposals.base import Floats
+from densecap.proposals.signal import Floats
 from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.three_stage.anchors import AnchorNetwork, encode
 from densecap.proposals.three_stage.reranker import describe

@@ -74,6 +74,11 @@ class VideoFile:
             return max(1, len(parts) and len(parts) * parts[0].stat().st_size)
         return 1
 
+    @property
+    def frame_times(self) -> np.ndarray:
+        """When each frame comes on the screen."""
+        return self._index.frame_times
+
     def frames_at(self, times: ArrayLike) -> Iterator[Frame]:
         """What is on the screen at each of `times`, which rise. Past an end, that end's frame."""
         if isinstance(self._index, Stills):

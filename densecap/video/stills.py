@@ -43,6 +43,7 @@ class Stills:
         self._folder, self._fps, self._names = folder, fps, runs[0]
         self.duration = len(self._names) / fps
         limits.check_length(folder, self.duration, len(self._names))
+        self.frame_times = np.arange(len(self._names)) / fps
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(float(self._fps)).encode())

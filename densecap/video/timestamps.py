@@ -36,6 +36,10 @@ class Timeline:
     misordered: bool  # stamps follow the order of decoding and not of showing, as in AVI
     origin: float  # the start, in seconds on the container's clock
 
+    @property
+    def frame_times(self) -> np.ndarray:
+        return self.shown * float(self.tick.numerator) / self.tick.denominator
+
     def stamps_at(self, times: np.ndarray) -> np.ndarray:
         """The stamp of the frame that is on the screen at each time."""
         after = np.searchsorted(self.shown, (times + ROUNDING_SECONDS) / float(self.tick), "right")

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from densecap.proposals.base import Floats
+from densecap.proposals.signal import Floats
 from densecap.proposals.three_stage.spans import Scored, nms, on_steps
 
 RATIOS = (1.0, 1.25, 1.5)

@@ -4,7 +4,7 @@ learns it from few videos and carries it over to other subjects."""
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from densecap.proposals.base import Floats, Integers
+from densecap.proposals.signal import Floats, Integers
 from densecap.proposals.ward import hierarchy
 
 OFFSETS = (-16, -8, -4, -2, 2, 4, 8, 16)  # in steps, as are the next two

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from densecap.proposals.base import Floats, Integers
+from densecap.proposals.signal import Floats, Integers
 from densecap.proposals.three_stage.spans import Scored, nms
 
 SMOOTHING_STEPS = 3

@@ -13,16 +13,14 @@ from densecap.errors import InputError
 from densecap.features import FeatureSpec, Video
 from densecap.models.modelfile import ModelFile, read_model, understanding
 from densecap.proposals.base import (
-    Floats,
-    Integers,
     Proposals,
     RankingProposer,
     best_candidates,
     candidate_budget,
 )
-from densecap.proposals.signal import CALM_VARIANCE, Signal
+from densecap.proposals.idle import change_specs
+from densecap.proposals.signal import CALM_VARIANCE, Floats, Integers, Signal
 from densecap.proposals.three_stage.anchors import AnchorNetwork
-from densecap.proposals.three_stage.changes import Likeness
 from densecap.proposals.three_stage.curves import CURVES, CurveNetwork
 from densecap.proposals.three_stage.grouping import pair_boundaries, watershed
 from densecap.proposals.three_stage.reranker import describe, reranker_network
@@ -36,6 +34,8 @@ ARCHITECTURE = "three-stage"
 
 class ThreeStage(RankingProposer):
     """`networks` holds one network for each stage that is on, under the stage's name."""
+
+    learnt = True  # from the user's labels; the bundled model was not
 
     def __init__(self, settings: Settings, features: Sequence[FeatureSpec]) -> None:
         self.settings, self.features = settings, tuple(features)
@@ -77,7 +77,7 @@ class ThreeStage(RankingProposer):
         return part
 
     def specs(self, video: Video) -> tuple[FeatureSpec, ...]:
-        return self.features
+        return self.features if self.learnt else (*self.features, *change_specs(video))
 
     def streams(self, video: Video) -> list[Signal]:
         return [Signal.of(video.features(spec), video.duration) for spec in self.features]
@@ -101,7 +101,8 @@ class ThreeStage(RankingProposer):
             duration,
             best_candidates(*pooled(found), duration),
             dict(zip(CURVES, np.concatenate(curves).T, strict=False)),
-            streams[0].sketch(),
+            streams[0],
+            learnt=self.learnt,
         )
 
     @torch.no_grad()
@@ -139,6 +140,4 @@ def _calmness(stream: Signal, window: Window, spans: Integers) -> Floats:
     In a coarse window a whole sequence of a film passes for one event. This leaves it to the
     finer windows, and keeps a long take whole.
     """
-    means = stream.means(window.edges)
-    variances = Likeness(means @ means.T).spread((spans[:, 0], spans[:, 1])) ** 2
-    return CALM_VARIANCE / variances.clip(CALM_VARIANCE)
+    return CALM_VARIANCE / stream.variances(window.edges[spans]).clip(CALM_VARIANCE)

@@ -3,7 +3,7 @@
 import numpy as np
 from torch import nn
 
-from densecap.proposals.base import Floats, Integers
+from densecap.proposals.signal import Floats, Integers
 from densecap.proposals.three_stage.changes import Likeness, Stretches, centred
 from densecap.proposals.three_stage.view import View
 

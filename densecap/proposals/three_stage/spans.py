@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densecap.proposals.base import Floats, Integers
+from densecap.proposals.signal import Floats, Integers
 
 NMS_TIOU = 0.9
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from densecap.proposals.base import Floats
+from densecap.proposals.signal import Floats
 from densecap.proposals.three_stage.settings import Settings
 
 ZOOM = 4  # each layer of windows is this much coarser than the one below
