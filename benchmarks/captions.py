@@ -53,7 +53,8 @@ def store_of(flags: Namespace, name: str) -> Path:
 
 def _clips(flags: Namespace, name: str, file: str, split: str | None) -> list[Clip]:
     annotations = read_annotations(need(flags.data / name / file)).select(split)
-    library = VideoLibrary(flags.data / name / "videos", store_of(flags, name))
+    stores = [flags.work / name] if (flags.work / name).exists() else []
+    library = VideoLibrary(flags.data / name / "videos", stores)
     videos = sorted(annotations.videos.items())
     return clips_of([(library.video(id), labels) for id, labels in videos], file)
 
@@ -65,14 +66,17 @@ def remember_frames(work: Path) -> None:
     look = Network.look
 
     def remembered(network: Network, frame: np.ndarray):
-        folder = work / "seen" / f"{network.dtype}-{network.int8}"
+        compute = network.compute
+        folder = (
+            work
+            / "seen"
+            / f"{Path(network.name).name.partition('@')[0]}-{compute.dtype}-{compute.int8}"
+        )
         path = folder / hashlib.sha256(frame.tobytes()).hexdigest()
         if not path.exists():
             with replacing(path) as temporary:
-                safetensors.torch.save_file(
-                    {"tokens": look(network, frame).contiguous()}, temporary
-                )
-        return safetensors.torch.load_file(path)["tokens"].to(network.device)
+                safetensors.torch.save_file({"patches": look(network, frame).bfloat16()}, temporary)
+        return safetensors.torch.load_file(path)["patches"].to(compute.device, compute.dtype)
 
     Network.look = remembered
 

@@ -20,7 +20,7 @@ from densecap.events import Segment
 from densecap.features import FeatureSpec
 from densecap.formats import read_annotations
 from densecap.system.devices import choose_compute
-from densecap.training.captioner import CaptionerTraining
+from densecap.training.captioner import CaptionerTraining, TrainOptions
 from densecap.training.data import Clip
 from densecap.training.loop import Trainer
 
@@ -40,7 +40,7 @@ class RandomVideo:
 
 
 def new_task(clips, reward=None):
-    task, loop = CaptionerTraining("lstm-t", None, reward, "paper", {}, None).task(
+    task, loop = CaptionerTraining(TrainOptions(reward=reward, preset="paper")).task(
         clips, [], [SPEC]
     )
     count_words(task.model)

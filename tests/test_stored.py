@@ -7,6 +7,7 @@ import pytest
 
 from densecap import Event, Segment
 from densecap.captioners.loading import Loader
+from densecap.captioners.vlm import VlmSettings
 from densecap.pipeline.journal import Journal
 from densecap.system.devices import Compute
 from densecap.training.evaluation import observe_clips
@@ -26,7 +27,7 @@ def test_a_captioner_of_version_1_says_what_it_learnt(name):
 def test_a_fusion_of_version_1_finds_its_vlm():
     fused = Loader(Compute(CPU)).load(STORED / "late-fusion-with-vlm-1.safetensors")
     vlm, _ = fused.members
-    assert (vlm.prompt, vlm.frames, fused.weights, fused.gate) == ("Say.", 2, [0.75, 0.25], 0.1)
+    assert (vlm.settings, fused.weights, fused.gate) == (VlmSettings("Say.", 2), [0.75, 0.25], 0.1)
 
 
 def test_training_state_of_version_1_resumes(tmp_path):

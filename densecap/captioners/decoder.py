@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from densecap.captioners.base import BatchCaptioner, Caption
-from densecap.captioners.search import Memory, State, beam_search
+from densecap.captioners.search import Memory, State, n_best
 from densecap.captioners.sentences import SentenceRules, sentence_of
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.models.modelfile import ModelFile
@@ -50,13 +50,17 @@ class Decoder(BatchCaptioner):
         # Memory follows segments times beams, so a wide beam takes fewer segments at a time.
         return max(1, min(most, most * 5 // self.beam_size))
 
-    @torch.no_grad()
     def write(self, observations: Sequence[Any]) -> list[Caption]:
+        return [found[0] for found in self.candidates(observations, 1)]
+
+    @torch.no_grad()
+    def candidates(self, observations: Sequence[Any], count: int) -> list[list[Caption]]:
+        """For each observation, up to `count` captions, likeliest first."""
         found = []
         for first in range(0, len(observations), self.batch_size):
             memory, state = self.start(observations[first : first + self.batch_size])
-            found += beam_search(self, memory, state, self.beam_size, self._rules)
-        return [(sentence_of(best, self.vocabulary), best.confidence) for best in found]
+            found += n_best(self, memory, state, self.beam_size, count, self._rules)
+        return [[(sentence_of(h, self.vocabulary), h.confidence) for h in some] for some in found]
 
     @cached_property
     def _rules(self) -> SentenceRules:

@@ -1,9 +1,10 @@
 """From a name, a model file or a user's object to a captioner that is ready to run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
+from typing import Any
 
 from densecap.captioners.base import BatchCaptioner, Captioner, UsersCaptioner
 from densecap.captioners.decoder import Decoder
@@ -13,11 +14,12 @@ from densecap.captioners.lstm_t import LstmT
 from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.trainable import TrainableCaptioner
 from densecap.captioners.vit_lstm import VitLstm
-from densecap.captioners.vlm import DEFAULT_FRAMES, DEFAULT_PROMPT, Vlm
+from densecap.captioners.vlm import Vlm, VlmSettings
+from densecap.captioners.vlm.captioner import MAX_FRAMES
 from densecap.errors import InputError, UsageError, require_range, unknown
 from densecap.models.modelfile import BUNDLED, ModelFile, read_model, under_prefix, understanding
 from densecap.registry import CAPTIONERS
-from densecap.system.devices import Compute
+from densecap.system.devices import CPU, Compute
 from densecap.system.files import PathLike, listed, stamp
 
 Choice = PathLike | Captioner
@@ -41,11 +43,13 @@ class CaptionerOptions:
     fusion: str = "late"
     fusion_weights: Sequence[float] | None = None
     prompt: str | None = None  # replaces that of every VLM
+    frames: int | None = None  # and so does this
     beam_size: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "captioners", tuple(listed(self.captioners)))
         require_range("`beam_size`", self.beam_size, 1, MAX_BEAM_SIZE)
+        require_range("`frames`", self.frames, 1, MAX_FRAMES)
         if self.fusion not in FUSIONS:
             raise unknown("fusion", self.fusion, FUSIONS)
         several = len(listed(self.captioners)) > 1 or self.fusion_weights is not None
@@ -53,6 +57,11 @@ class CaptionerOptions:
             raise UsageError(
                 "`fusion='none'` takes one captioner and no weights. Use `fusion='late'`."
             )
+
+    @property
+    def of_vlm(self) -> dict[str, Any]:
+        given = {"prompt": self.prompt, "frames": self.frames}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class Loader:
@@ -73,8 +82,9 @@ class Loader:
         chosen, name = self.fused(choices, options.fusion_weights), " + ".join(map(_name, choices))
         if chosen.needs_frames and not self.with_frames:
             raise UsageError(f"{name} needs the video files, not only features. Name them too.")
-        if options.prompt is not None and not chosen.needs_frames:
-            raise UsageError("Only a VLM takes a `prompt`. Omit it, or add `captioners='vlm'`.")
+        if options.of_vlm and not chosen.needs_frames:
+            keyword = min(options.of_vlm)
+            raise UsageError(f"Only a VLM takes `{keyword}`. Omit it, or add `captioners='vlm'`.")
         if options.beam_size:
             if not isinstance(chosen, Decoder):
                 raise UsageError(f"{name} does its own decoding. Leave out `beam_size`.")
@@ -106,9 +116,8 @@ class Loader:
             raise UsageError(f"{choice!r:.80} is not a name, a file or an instance of `Captioner`.")
         return choice if isinstance(choice, BatchCaptioner) else UsersCaptioner(choice)
 
-    def vlm(self, name: str, prompt: str = DEFAULT_PROMPT, frames: int = DEFAULT_FRAMES) -> Vlm:
-        prompt = prompt if self.options.prompt is None else self.options.prompt
-        return Vlm(name, self.compute, prompt, frames)
+    def vlm(self, name: str, adapter: Mapping[str, Any] | None = None, **settings: Any) -> Vlm:
+        return Vlm(name, self.compute, VlmSettings(**settings | self.options.of_vlm), adapter)
 
     def _read(self, path: Path) -> Decoder:
         identity, file = stamp(path), read_model(path)
@@ -119,7 +128,7 @@ class Loader:
 
     def _rebuild(self, file: ModelFile, path: Path) -> Decoder:
         if file.architecture == Vlm.architecture:
-            return self.vlm(**file.details)
+            return self.vlm(adapter=file.tensors, **file.details)
         if file.architecture != LateFusion.architecture:
             return _trainable(file, path).to(self.compute.device).freeze()
         stored = file.details["members"]
@@ -151,14 +160,18 @@ def vlm(name: str, loader: Loader) -> Captioner:
     return loader.vlm(name.partition(":")[2] or DEFAULT_VLM)
 
 
-def load_trainable(name: PathLike) -> TrainableCaptioner:
+def load_trainable(name: PathLike, compute: Compute = CPU) -> TrainableCaptioner | Vlm:
     """A single model, as it was saved, to be trained further."""
-    singles = [n for n in CAPTIONERS.built_in if (BUNDLED / f"{n}.safetensors").exists()]
-    if CAPTIONERS.find(name) and name not in singles:
-        raise UsageError(f"{name} cannot be trained. Start from one of: {', '.join(singles)}.")
-    path = BUNDLED / f"{name}.safetensors" if name in singles else CAPTIONERS.file(name)
-    file = read_model(path)
+    path, entry = BUNDLED / f"{name}.safetensors", CAPTIONERS.find(name)
+    if entry and not path.exists():
+        if isinstance(found := Loader(compute).load(name), Vlm):
+            return found
+        singles = [n for n in CAPTIONERS.built_in if (BUNDLED / f"{n}.safetensors").exists()]
+        raise UsageError(f"{name} cannot be trained. Start from vlm, {', '.join(singles)}.")
+    file = read_model(path := path if entry else CAPTIONERS.file(name))
     with understanding(path):
+        if file.architecture == Vlm.architecture:
+            return Loader(compute).vlm(adapter=file.tensors, **file.details)
         return _trainable(file, path)
 
 

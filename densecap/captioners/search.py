@@ -37,24 +37,32 @@ class Hypothesis:
         return math.exp(self.log_probability / (len(self.tokens) + self.finished))
 
 
-@torch.no_grad()
 def beam_search(
+    decoder: "Decoder", memory: Memory, state: State, beam_size: int, rules: Rules | None = None
+) -> list[Hypothesis]:
+    """The likeliest sentence found for each segment. A beam of one is greedy decoding."""
+    return [found[0] for found in n_best(decoder, memory, state, beam_size, 1, rules)]
+
+
+@torch.no_grad()
+def n_best(
     decoder: "Decoder",
     memory: Memory,
     state: State,
     beam_size: int,
+    keep: int,
     rules: Rules | None = None,
-) -> list[Hypothesis]:
-    """The likeliest sentence found for each segment. A beam of one is greedy decoding."""
+) -> list[list[Hypothesis]]:
+    """For each segment, up to `keep` of the sentences that a beam search finds, likeliest first."""
     first = _first_tensor(state)
     count, device = len(first), first.device
     steps = decoder.max_tokens + 1
     live = torch.arange(count, device=device)  # the segments still in the batch
     history = torch.full((count, 1, 1), END, device=device)
     scores = torch.zeros(count, 1, device=device)
-    best_ranks = torch.full((count,), -math.inf, device=device)
-    best_scores = torch.zeros(count, device=device)
-    best_tokens = torch.full((count, steps), END, device=device)
+    best_ranks = torch.full((count, keep), -math.inf, device=device)
+    best_scores = torch.zeros(count, keep, device=device)
+    best_tokens = torch.full((count, keep, steps), END, device=device)
 
     for length in range(1, steps + 1):
         log_probabilities, state = decoder.step(history[..., -1], memory, state)
@@ -66,16 +74,15 @@ def beam_search(
 
         ended = tokens == END
         penalty = UNFINISHED_PENALTY if length == steps else math.inf
-        ranks, beam = torch.where(ended, scores, scores - penalty).max(dim=1)
-        better = ranks > best_ranks[live]
-        best_ranks[live] = torch.where(better, ranks, best_ranks[live])
-        best_scores[live] = torch.where(better, scores[rows, beam], best_scores[live])
-        best_tokens[live, :length] = torch.where(
-            better[:, None], history[rows, beam, 1:], best_tokens[live, :length]
-        )
+        ranks = torch.cat([best_ranks[live], torch.where(ended, scores, scores - penalty)], dim=1)
+        kept = rows[:, None], ranks.argsort(dim=1, descending=True, stable=True)[:, :keep]
+        best_ranks[live] = ranks[kept]
+        best_scores[live] = torch.cat([best_scores[live], scores], dim=1)[kept]
+        sentences = torch.cat([best_tokens[live, :, :length], history[..., 1:]], dim=1)
+        best_tokens[live, :, :length] = sentences[kept]
 
-        # A longer sentence is never likelier, so a beam below a finished one is finished too.
-        scores = scores.masked_fill(ended | (scores <= best_ranks[live, None]), -math.inf)
+        # A longer sentence is never likelier, so a beam below all those kept is finished too.
+        scores = scores.masked_fill(ended | (scores <= best_ranks[live, -1:]), -math.inf)
         if _time_to_look(length, device):
             scores, order = scores.sort(dim=1, descending=True, stable=True)
             going = scores.isfinite().sum(dim=1)
@@ -89,9 +96,12 @@ def beam_search(
                 live, memory = live[rows], pick(memory, rows)
         state = pick(state, rows[:, None], parents)
 
+    counts = best_ranks.isfinite().sum(dim=1).clamp(min=1).tolist()
     return [
-        Hypothesis(*_until_end(tokens, score))
-        for tokens, score in zip(best_tokens.tolist(), best_scores.tolist(), strict=True)
+        list(map(_hypothesis, tokens[:found], scores))
+        for tokens, scores, found in zip(
+            best_tokens.tolist(), best_scores.tolist(), counts, strict=True
+        )
     ]
 
 
@@ -168,6 +178,6 @@ def _first_tensor(state: State) -> torch.Tensor:
     return _first_tensor(state[0]) if isinstance(state[0], tuple) else state[0]
 
 
-def _until_end(tokens: list[int], score: float) -> tuple[tuple[int, ...], float, bool]:
+def _hypothesis(tokens: list[int], score: float) -> Hypothesis:
     finished = END in tokens
-    return tuple(tokens[: tokens.index(END)] if finished else tokens), score, finished
+    return Hypothesis(tuple(tokens[: tokens.index(END)] if finished else tokens), score, finished)

@@ -33,6 +33,7 @@ Captioners = Annotated[
     Many, flag("--captioner", "NAME|FILE", "See `densecap list`. Repeat it to fuse several.")
 ]
 Prompt = Annotated[str | None, flag("--prompt", "TEXT", "What the VLM is asked.")]
+Frames = Annotated[int | None, flag("--frames", "N", "How many frames of an event the VLM sees.")]
 Split = Annotated[str | None, flag("--split", "NAME", "Take this split of the annotations.")]
 Fields = Annotated[
     str | None, flag("--fields", "NAME=KEY,...", "The keys of annotations in an unknown layout.")

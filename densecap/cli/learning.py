@@ -33,8 +33,9 @@ def captioner(
     annotations: Annotations,
     output: Output,
     model: Annotated[
-        str | None, flag("--model", "NAME", "lstm-t (the default), vit-lstm or lstm-lstm.")
+        str | None, flag("--model", "NAME", "lstm-t (the default), vit-lstm, lstm-lstm or vlm.")
     ] = None,
+    frames: flags.Frames = None,
     vocabulary: Annotated[
         str | None, flag("--vocabulary", "words|vlm", "words, or vlm to fuse with the built-ins.")
     ] = None,

@@ -42,6 +42,7 @@ def caption(
         str | None, flag("--fusion-weights", "W,W", "One for each captioner.")
     ] = None,
     prompt: flags.Prompt = None,
+    frames: flags.Frames = None,
     beam_size: Annotated[int | None, flag("--beam-size", "N", "1 is greedy decoding.")] = None,
     min_score: Annotated[float, flag("--min-score", "X", "Drop events that score less.")] = 0.0,
     merge: Annotated[

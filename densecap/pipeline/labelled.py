@@ -60,6 +60,8 @@ class LabelledVideos:
 
     def _check(self, video: Video, specs: Sequence[FeatureSpec]) -> None:
         video.prepare(specs)
+        if not specs:  # the model reads the file itself
+            next(iter(video.frames([0], size=16)))
         if self.skip_missing:  # NaN shows only when the rows are read, which takes longer
             for spec in specs:
                 video.features(spec)

@@ -15,7 +15,7 @@ from densecap.pipeline.options import Inputs, Options, gathered
 from densecap.system import distributed
 from densecap.system.console import log
 from densecap.system.files import PathLike, Paths, check_outputs, listed, paths_among
-from densecap.training.captioner import CaptionerTraining
+from densecap.training.captioner import CaptionerTraining, TrainOptions
 from densecap.training.data import Labelled, clips_of, hold_out, usual_split
 from densecap.training.evaluation import METRICS
 from densecap.training.fusion_weights import FusionReport, tune
@@ -38,6 +38,7 @@ def train(
     validation_split: str | None = None,
     model: str | None = None,
     streams: str | Sequence[str] = (),
+    frames: int | None = None,
     vocabulary: str | None = None,
     reward: str | None = None,
     preset: str = "small",
@@ -64,8 +65,9 @@ def train(
         fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         validation: Annotations to validate on. With none, some videos are held out.
         validation_split: The split to validate on.
-        model: The captioner's architecture: "lstm-t", "vit-lstm" or "lstm-lstm".
+        model: The captioner's architecture: "lstm-t", "vit-lstm", "lstm-lstm" or "vlm".
         streams: The kinds of features that the model reads, such as "frame" and "flow".
+        frames: How many frames of an event a "vlm" sees.
         vocabulary: "words", or "vlm" for a model that can be fused with the built-in ones.
         reward: "cider" or "meteor", to learn by reinforcement after `init`.
         preset: "paper" for the papers' sizes, or "small" for ones that suit a CPU.
@@ -88,12 +90,24 @@ def train(
     output, compute = Path(output), options.compute
     named = {"epochs": epochs, "seed": seed}
     changes = {**(settings or {}), **{key: v for key, v in named.items() if v is not None}}
-    parent = load_trainable(init) if init and kind == "captioner" else None
+    if frames is not None:
+        if kind == "proposer" or not (model == "vlm" or init):
+            raise UsageError("Only a VLM takes `frames`. Leave it out, or add `model='vlm'`.")
+        changes["frames"] = frames
+    parent = None
     if kind == "captioner":
-        captioner = CaptionerTraining(model, vocabulary, reward, preset, changes, parent)
+        wanted = gathered(TrainOptions, locals())
+        if start := init or ("vlm" if model == "vlm" else None):
+            parent = load_trainable(start, compute)
+        captioner = CaptionerTraining(wanted, parent)
 
     sources = _sources(options, locals(), annotations, validation, init)
-    specs = _specs(sources, listed(streams), parent.specs if parent else ())
+    if parent and parent.needs_frames:
+        if listed(streams) or not sources.has_files:
+            raise UsageError("A VLM looks at the videos: give `videos`, and leave out `streams`.")
+        specs: tuple[FeatureSpec, ...] = ()
+    else:
+        specs = _specs(sources, listed(streams), parent.specs if parent else ())
     everything = sources.read(annotations)
     for_training = usual_split(everything, split, "train")
     for_validation = _validation(
@@ -104,7 +118,7 @@ def train(
     if kind == "captioner":
         clips = clips_of(training, everything.source)
         held_out_clips = clips_of(held_out, (for_validation or everything).source)
-        return captioner.run(clips, held_out_clips, specs, output, compute, resume)
+        return captioner.run(clips, held_out_clips, specs, output, compute)
     return train_proposer(
         *(training, held_out, specs, output),
         preset=preset,

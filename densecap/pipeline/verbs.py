@@ -55,6 +55,7 @@ class _Captioning(TypedDict, total=False):
     fusion: str
     fusion_weights: Sequence[float] | None
     prompt: str | None
+    frames: int | None
     beam_size: int | None
     min_score: float
     merge: bool
@@ -78,6 +79,7 @@ def caption(
     fusion: str = "late",
     fusion_weights: Sequence[float] | None = None,
     prompt: str | None = None,
+    frames: int | None = None,
     beam_size: int | None = None,
     min_score: float = 0.0,
     merge: bool = True,
@@ -109,6 +111,7 @@ def caption(
         fusion: "late" averages next-token probabilities; "none" takes one captioner.
         fusion_weights: One for each captioner; equal if left out.
         prompt: What a vision-language model is asked.
+        frames: How many frames of an event it sees.
         beam_size: How many sentences the search keeps in play; 1 is greedy decoding.
         min_score: Drop the events that score less.
         merge: Join neighbours that get the same sentence.

@@ -24,6 +24,9 @@ class Compute:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
 
+CPU = Compute(torch.device("cpu"))
+
+
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
     """`auto` takes the best device present, and bfloat16 only where the hardware has it."""
     if precision not in PRECISIONS:

@@ -2,62 +2,77 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from densecap.captioners import tokenizers
 from densecap.captioners.loading import ARCHITECTURES
-from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
+from densecap.captioners.trainable import TrainableCaptioner
+from densecap.captioners.vlm import Vlm
+from densecap.captioners.vlm.adapting import AdapterSettings, TrainableVlm
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.errors import UsageError, unknown
 from densecap.features import FeatureSpec
 from densecap.models.settings import override
-from densecap.system.console import log
+from densecap.system import distributed
+from densecap.system.console import log, progress
 from densecap.system.devices import Compute
 from densecap.training.captioner_task import CaptionSettings, CrossEntropyTask, SelfCriticalTask
-from densecap.training.data import Clip
+from densecap.training.data import Clip, most_typical
 from densecap.training.evaluation import observe_clips
 from densecap.training.loop import TrainingReport, fit
 from densecap.training.task import LoopSettings
 
+PRESETS = ("paper", "small")
 REWARDS = ("cider", "meteor")
 FEW_SENTENCES = 2000  # below this, every word is kept
 FEWEST_STEPS_PER_EPOCH = 20
 SAMPLED_CLIPS = 500
+ADAPTER_SENTENCES = 900  # an adapter goes through fewer than this several times
+TYPICAL = 8  # of a clip's sentences teach an adapter
 PAPER_GAMMA = 0.9981
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    """`densecap.train` explains each."""
+
+    model: str | None = None
+    vocabulary: str | None = None
+    reward: str | None = None
+    preset: str = "small"
+    changes: Mapping[str, object] = field(default_factory=dict)
+    resume: bool = False
+
+    def __post_init__(self) -> None:
+        for kind, name, known in (
+            ("model", self.model, [*ARCHITECTURES, Vlm.architecture]),
+            ("preset", self.preset, PRESETS),
+            ("reward", self.reward, REWARDS),
+        ):
+            if name is not None and name not in known:
+                raise unknown(kind, name, known)
 
 
 class CaptionerTraining:
     """Made before any video is read, so that a wrong setting is found at once."""
 
     def __init__(
-        self,
-        model: str | None,
-        vocabulary: str | None,
-        reward: str | None,
-        preset: str,
-        changes: Mapping[str, object],
-        parent: TrainableCaptioner | None,
+        self, options: TrainOptions, parent: TrainableCaptioner | Vlm | None = None
     ) -> None:
-        name = model or (parent.architecture if parent else "lstm-t")
-        if name not in ARCHITECTURES:
-            raise unknown("model", name, ARCHITECTURES)
-        self.architecture = ARCHITECTURES[name]
-        if preset not in self.architecture.presets:
-            raise unknown("preset", preset, self.architecture.presets)
-        if reward not in (None, *REWARDS):
-            raise unknown("reward", str(reward), REWARDS)
-        self.reward, self.preset, self.changes, self.parent = reward, preset, changes, parent
-        self.vocabulary = Vocabulary(tokenizers.identity_of(vocabulary or tokenizers.WORDS))
+        self.options, self.parent, asked = options, parent, options.vocabulary
+        self.architecture = options.model or (parent.architecture if parent else "lstm-t")
+        self.vocabulary = Vocabulary(tokenizers.identity_of(asked or tokenizers.WORDS))
         if parent:
-            if name != parent.architecture:
+            if self.architecture != parent.architecture:
                 raise UsageError(f"`init` is a {parent.architecture} model. Leave out `model`.")
-            if vocabulary and self.vocabulary.tokenizer != parent.vocabulary.tokenizer:
-                raise UsageError("`init` has another kind of tokens. Leave out `vocabulary`.")
+            if asked and self.vocabulary.tokenizer != parent.vocabulary.tokenizer:
+                raise UsageError("This model has another kind of tokens. Leave out `vocabulary`.")
             self.vocabulary = parent.vocabulary
-        elif reward:
+        elif options.reward:
             log.warning("A reward teaches little from nothing: give a trained model with `init`.")
         self._settings(FEW_SENTENCES, FEW_SENTENCES)
 
@@ -68,18 +83,19 @@ class CaptionerTraining:
         specs: Sequence[FeatureSpec],
         output: Path,
         compute: Compute,
-        resume: bool,
     ) -> TrainingReport:
-        task, loop = self.task(training, validation, specs)
+        task, loop = self.task(training, validation, specs, output)
         data = repr([(clip.video.id, clip.segment, clip.sentences) for clip in training])
         recipe = asdict(task.model.settings) | asdict(task.settings)
         recipe |= {
-            "model": self.architecture.architecture,
-            "reward": self.reward or "none",
+            "model": self.architecture,
+            "reward": self.options.reward or "none",
             "tokenizer": self.vocabulary.tokenizer,
             "features": "; ".join(map(str, specs)),
             "data": hashlib.sha256(data.encode()).hexdigest()[:12],
         }
+        if isinstance(self.parent, Vlm):
+            recipe["base"] = self.parent.to_file().details["name"]
         return fit(
             task,
             loop,
@@ -87,55 +103,75 @@ class CaptionerTraining:
             run=output,
             save=lambda: task.model.to_file().write(output),
             recipe=recipe,
-            resume=resume,
+            resume=self.options.resume,
             beat_start=self.parent is not None,
         )
 
     def task(
-        self, training: Sequence[Clip], validation: Sequence[Clip], specs: Sequence[FeatureSpec]
+        self,
+        training: Sequence[Clip],
+        validation: Sequence[Clip],
+        specs: Sequence[FeatureSpec],
+        output: Path = Path(),
     ) -> tuple[CrossEntropyTask, LoopSettings]:
-        sentences = [sentence for clip in training for sentence in clip.sentences]
-        shape, settings, loop = self._settings(len(training), len(sentences))
-        torch.manual_seed(loop.seed)
-        model = self.architecture(
-            shape, self.vocabulary.learning(sentences, settings.min_count), specs
+        shape, settings, loop = self._settings(
+            len(training), sum(len(c.sentences) for c in training)
         )
-        if self.parent:
-            model.inherit(self.parent)
-        elif self.preset != "paper":
-            some = training[:: 1 + len(training) // SAMPLED_CLIPS]
-            model.expect(sentences, observe_clips(model, some))
+        if settings.typical and not self.options.reward:
+            training = most_typical(training, settings.typical)
+        sentences = [sentence for clip in training for sentence in clip.sentences]
+        torch.manual_seed(loop.seed)
+        model: TrainableCaptioner | TrainableVlm
+        if isinstance(self.parent, Vlm):
+            model = TrainableVlm(self.parent, shape, Path(f"{output}.features") / "patches")
+            _look_once(model, [*training, *validation])
+        else:
+            vocabulary = self.vocabulary.learning(sentences, settings.min_count)
+            model = ARCHITECTURES[self.architecture](shape, vocabulary, specs)
+            if self.parent:
+                model.inherit(self.parent)
+            elif self.options.preset != "paper":
+                some = training[:: 1 + len(training) // SAMPLED_CLIPS]
+                model.expect(sentences, observe_clips(model, some))
         log.info(
             "%s: %.1f million weights, %d tokens; %d sentences of %d clips, %d clips to validate",
             *(model.architecture, sum(map(torch.numel, model.parameters())) / 1e6),
             *(len(model.vocabulary), len(sentences), len(training), len(validation)),
         )
-        if self.reward:
-            return SelfCriticalTask(model, settings, training, validation, self.reward), loop
+        if self.options.reward:
+            return SelfCriticalTask(
+                model, settings, training, validation, self.options.reward
+            ), loop
         return CrossEntropyTask(model, settings, training, validation), loop
 
-    def _settings(
-        self, clips: int, sentences: int
-    ) -> tuple[ModelSettings, CaptionSettings, LoopSettings]:
-        shape = self.parent.settings if self.parent else self.architecture.presets[self.preset]
-        settings, loop = self._paper() if self.preset == "paper" else self._small(clips)
+    def _settings(self, clips: int, sentences: int) -> tuple[Any, CaptionSettings, LoopSettings]:
+        shape: object
+        if isinstance(self.parent, Vlm):
+            shape, (settings, loop) = (
+                AdapterSettings.of(self.parent),
+                self._adapter(clips, sentences),
+            )
+        else:
+            preset, presets = self.options.preset, ARCHITECTURES[self.architecture].presets
+            shape = self.parent.settings if self.parent else presets[preset]
+            settings, loop = self._paper() if preset == "paper" else self._small(clips)
         # Rare words are most of what a small set has to teach, and a subword is never unknown.
         if sentences < FEW_SENTENCES or self.vocabulary.tokenizer != tokenizers.WORDS:
             settings = replace(settings, min_count=1)
-        settings = replace(settings, metric=self.reward or settings.metric)
-        return override(self.changes, shape, settings, loop)
+        settings = replace(settings, metric=self.options.reward or settings.metric)
+        return override(self.options.changes, shape, settings, loop)
 
     def _paper(self) -> tuple[CaptionSettings, LoopSettings]:
-        is_lstm_t = self.architecture.architecture == "lstm-t"
+        is_lstm_t = self.architecture == "lstm-t"
         settings = CaptionSettings(min_count=5, gamma=1.0 if is_lstm_t else PAPER_GAMMA)
-        if self.reward:
+        if self.options.reward:
             return settings, LoopSettings(learning_rate=1e-5)
         return settings, LoopSettings(warmup_steps=0 if is_lstm_t else 1000)
 
     def _small(self, clips: int) -> tuple[CaptionSettings, LoopSettings]:
         settings = CaptionSettings(
             min_count=2,
-            sentences=2 if self.reward else 5,
+            sentences=2 if self.options.reward else 5,
             word_dropout=0.1,
             gamma=0.98,
             samples=8,
@@ -144,9 +180,33 @@ class CaptionerTraining:
         )
         loop = LoopSettings(
             batch_size=max(2, min(16, clips // FEWEST_STEPS_PER_EPOCH)),
-            learning_rate=2e-4 if self.reward else 2e-3,
+            learning_rate=2e-4 if self.options.reward else 2e-3,
             warmup_steps=20,
             weight_decay=0.05,
             clip_norm=2.0,
         )
         return settings, loop
+
+    def _adapter(self, clips: int, sentences: int) -> tuple[CaptionSettings, LoopSettings]:
+        settings = CaptionSettings(
+            sentences=TYPICAL, typical=TYPICAL, samples=4, greedy_baseline=False
+        )
+        loop = LoopSettings(
+            epochs=max(1, min(5, round(ADAPTER_SENTENCES / min(sentences, TYPICAL * clips)))),
+            batch_size=2,
+            learning_rate=5e-5 if self.options.reward else 5e-4,
+            warmup_steps=10,
+            halving_steps=150,
+            decay=1.0,
+            clip_norm=1.0,
+        )
+        return settings, loop
+
+
+def _look_once(model: TrainableVlm, clips: Sequence[Clip]) -> None:
+    share = distributed.my_share(clips)
+    with progress("Looking at the clips", len(share)) as advance:
+        for clip in share:
+            observe_clips(model, [clip])
+            advance(1)
+    distributed.gather(None)

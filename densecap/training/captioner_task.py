@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from densecap.captioners.search import Memory, State, beam_search, sample, widen
 from densecap.captioners.sentences import is_broken
 from densecap.captioners.trainable import PADDING, TrainableCaptioner
+from densecap.captioners.vlm.adapting import TrainableVlm
 from densecap.captioners.vocabulary import END, UNKNOWN
 from densecap.errors import UsageError, unknown
 from densecap.models.settings import require
@@ -23,6 +25,7 @@ from densecap.training.task import Losses, Task
 class CaptionSettings:
     min_count: int = 1  # rarer tokens are left out of the vocabulary
     sentences: int = 1  # of one clip in one example; they share the work of reading the clip
+    typical: int = 0  # if not 0, only this many of a clip's sentences: those most like its others
     word_dropout: float = 0.0  # how often a word is read as unknown, as happens in fusion
     smoothing: float = 0.0
     metric: str = "cider"  # picks the best epoch
@@ -34,6 +37,7 @@ class CaptionSettings:
     def __post_init__(self) -> None:
         require(self, "min_count", "sentences", "samples", least=1, most=1000)
         require(self, "word_dropout", "smoothing", "gamma", least=0, most=1)
+        require(self, "typical", least=0)
         require(self, "temperature", least=0.01, most=10)
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
@@ -46,14 +50,14 @@ class CaptionSettings:
 @dataclass(frozen=True)
 class Batch:
     clips: list[int]
-    observations: list[np.ndarray]
+    observations: list[Any]
     targets: Tensor  # clips x sentences x length, with END and then PADDING
 
 
 class CrossEntropyTask(Task):
     def __init__(
         self,
-        model: TrainableCaptioner,
+        model: TrainableCaptioner | TrainableVlm,
         settings: CaptionSettings,
         training: Sequence[Clip],
         validation: Sequence[Clip],
@@ -116,7 +120,7 @@ class SelfCriticalTask(CrossEntropyTask):
 
     def __init__(
         self,
-        model: TrainableCaptioner,
+        model: TrainableCaptioner | TrainableVlm,
         settings: CaptionSettings,
         training: Sequence[Clip],
         validation: Sequence[Clip],

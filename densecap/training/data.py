@@ -8,6 +8,7 @@ from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.formats import Annotations, VideoLabels
+from densecap.scoring.reward import Reward
 from densecap.system.console import log, some_of
 
 HELD_OUT_SHARE = 0.15
@@ -93,3 +94,17 @@ def clips_of(labelled: Sequence[Labelled], source: str) -> list[Clip]:
     if empty:
         log.warning("%s: skipping %d empty captions: %s", source, len(empty), some_of(empty))
     return clips
+
+
+def most_typical(clips: Sequence[Clip], count: int) -> list[Clip]:
+    """Each clip with the `count` of its sentences that have the best CIDEr against them all.
+
+    These say what most annotators saw, and have the fewest slips.
+    """
+    if all(len(clip.sentences) <= count for clip in clips):
+        return list(clips)
+    cider, kept = Reward("cider", [clip.sentences for clip in clips]), []
+    for number, clip in enumerate(clips):
+        best = (-cider(clip.sentences, [number] * len(clip.sentences))).argsort(kind="stable")
+        kept.append(replace(clip, sentences=tuple(clip.sentences[i] for i in best[:count])))
+    return kept

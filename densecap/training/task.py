@@ -1,5 +1,6 @@
 """What the training loop needs from a thing to be learnt, and the settings of the loop."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ class LoopSettings:
     learning_rate: float = 1e-4
     warmup_steps: int = 0
     decay: float = 0.9  # multiplies the learning rate after each epoch
+    halving_steps: int = 0  # if not 0, the learning rate also halves in this many steps
     weight_decay: float = 0.0
     clip_norm: float = 10.0
     patience: int = 5  # epochs below the best validation score before training stops
@@ -30,12 +32,13 @@ class LoopSettings:
     def __post_init__(self) -> None:
         require(self, "epochs", "batch_size", "patience", least=1)
         require(self, "learning_rate", "warmup_steps", "weight_decay", "clip_norm", least=0)
-        require(self, "seed", "save_seconds", least=0)
+        require(self, "seed", "save_seconds", "halving_steps", least=0)
         require(self, "decay", least=0, most=1)
 
     def rate(self, epoch: int, step: int) -> float:
         """The schedule. It ignores `epochs`, so that a finished run can be resumed for more."""
-        return self.learning_rate * min(1, (step + 1) / (self.warmup_steps + 1)) * self.decay**epoch
+        rate = self.learning_rate * min(1, (step + 1) / (self.warmup_steps + 1)) * self.decay**epoch
+        return rate * 0.5 ** (step / (self.halving_steps or math.inf))
 
 
 class Task(torch.nn.Module, ABC):

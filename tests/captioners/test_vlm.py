@@ -7,7 +7,7 @@ import transformers
 from densecap.captioners.loading import CaptionerOptions, Loader
 from densecap.captioners.search import beam_search
 from densecap.captioners.tokenizers import DEFAULT_VLM
-from densecap.captioners.vlm import Vlm
+from densecap.captioners.vlm import Vlm, VlmSettings
 from densecap.errors import DensecapError, UsageError
 from densecap.events import Segment
 from densecap.features import VideoLibrary
@@ -29,7 +29,7 @@ def generated(vlm, frames):
     folder = hub.fetch(vlm.name)
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     processor = transformers.AutoProcessor.from_pretrained(folder)
-    content = [*[{"type": "image"}] * len(frames), {"type": "text", "text": vlm.prompt}]
+    content = [*[{"type": "image"}] * len(frames), {"type": "text", "text": vlm.settings.prompt}]
     text = processor.apply_chat_template(
         [{"role": "user", "content": content}], add_generation_prompt=True
     )
@@ -47,14 +47,14 @@ def greedy(vlm, video, segments):
 
 
 def test_greedy_decoding_gives_the_tokens_of_generate(video):
-    vlm = Vlm(DEFAULT_VLM, Compute(CPU), frames=1)
+    vlm = Vlm(DEFAULT_VLM, Compute(CPU), VlmSettings(frames=1))
     (tokens,) = greedy(vlm, video, SEGMENTS[:1])
     assert len(tokens) > 5
     assert tokens == generated(vlm, list(video.frames([4], (512, 512))))
 
 
 def test_so_does_another_model_with_its_own_prompt_and_several_frames(tiny_vlm, video):
-    vlm = Vlm(tiny_vlm, Compute(CPU), "What is this?", frames=2)
+    vlm = Vlm(tiny_vlm, Compute(CPU), VlmSettings("What is this?", frames=2))
     vlm.max_tokens = 8
     frames = list(video.frames([6, 8], (128, 128)))
     assert greedy(vlm, video, SEGMENTS)[1] == generated(vlm, frames)
@@ -78,12 +78,12 @@ def asking(prompt):
 
 def test_a_saved_vlm_keeps_its_prompt_unless_told_otherwise(tiny_vlm, tmp_path):
     asking("Name it.").load(f"vlm:{tiny_vlm}").to_file().write(tmp_path / "m")
-    assert Loader(Compute(CPU)).load(tmp_path / "m").prompt == "Name it."
-    assert asking("Other.").load(tmp_path / "m").prompt == "Other."
+    assert Loader(Compute(CPU)).load(tmp_path / "m").settings.prompt == "Name it."
+    assert asking("Other.").load(tmp_path / "m").settings.prompt == "Other."
 
 
 def test_a_prompt_cannot_hold_control_tokens(tiny_vlm, video):
-    vlm = Vlm(tiny_vlm, Compute(CPU), "Describe <image>")
+    vlm = Vlm(tiny_vlm, Compute(CPU), VlmSettings("Describe <image>"))
     with pytest.raises(UsageError, match="control token <image>"):
         vlm.start(vlm.observe(video, SEGMENTS[:1]))
 

@@ -4,7 +4,7 @@ import torch
 
 from densecap.models.modelfile import read_model
 from densecap.system.devices import Compute
-from densecap.training.captioner import CaptionerTraining
+from densecap.training.captioner import CaptionerTraining, TrainOptions
 from tests.support.captioners import CPU, SPEC, tiny_settings
 
 SENTENCES = (
@@ -16,13 +16,15 @@ SENTENCES = (
 QUICK = {"learning_rate": 0.02, "decay": 1, "warmup_steps": 0, "batch_size": 4, "patience": 99}
 
 
-def set_up(architecture="lstm-t", reward=None, parent=None, **changes):
+def set_up(architecture="lstm-t", reward=None, parent=None, resume=False, **changes):
     changes = tiny_settings(architecture) | QUICK | {"word_dropout": 0} | changes
-    return CaptionerTraining(architecture, None, reward, "small", changes, parent)
+    return CaptionerTraining(
+        TrainOptions(model=architecture, reward=reward, changes=changes, resume=resume), parent
+    )
 
 
-def train(output, clips, resume=False, **options):
-    return set_up(**options).run(clips, clips, [SPEC], output, Compute(CPU), resume)
+def train(output, clips, **options):
+    return set_up(**options).run(clips, clips, [SPEC], output, Compute(CPU))
 
 
 def assert_same_weights(first, second, tolerance=0.0):

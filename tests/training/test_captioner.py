@@ -11,7 +11,7 @@ from densecap.errors import DensecapError, UsageError
 from densecap.features import FeatureSpec
 from densecap.models.modelfile import read_model
 from densecap.system.devices import Compute, choose_compute
-from densecap.training.captioner import CaptionerTraining
+from densecap.training.captioner import CaptionerTraining, TrainOptions
 from densecap.training.evaluation import observe_clips
 from densecap.training.loop import Trainer
 from tests.support.captioners import CPU, SPEC, clips_saying
@@ -39,7 +39,9 @@ def test_each_architecture_learns_a_small_set_by_heart(architecture, tmp_path):
 def test_each_paper_preset_takes_steps_at_full_size(architecture, tmp_path):
     specs = [FeatureSpec(name, 2048) for name in ("frame", "motion")]
     clips = clips_saying(*SENTENCES[:2], width=2048)
-    training = CaptionerTraining(architecture, None, None, "paper", {"warmup_steps": 0}, None)
+    training = CaptionerTraining(
+        TrainOptions(model=architecture, preset="paper", changes={"warmup_steps": 0})
+    )
     task, loop = training.task(clips, clips, specs[: 1 if architecture == "lstm-t" else 2])
     trainer = Trainer(
         task.eval(), replace(loop, learning_rate=1e-5), Compute(CPU), tmp_path, print, {}

@@ -1,5 +1,5 @@
-"""A pretrained vision-language model of the SmolVLM family, as a captioner."""
+"""A pretrained vision-language model of the SmolVLM family, as published or adapted."""
 
-from densecap.captioners.vlm.captioner import DEFAULT_FRAMES, DEFAULT_PROMPT, Vlm, moments_of
+from densecap.captioners.vlm.captioner import Vlm, VlmSettings
 
-__all__ = ["DEFAULT_FRAMES", "DEFAULT_PROMPT", "Vlm", "moments_of"]
+__all__ = ["Vlm", "VlmSettings"]

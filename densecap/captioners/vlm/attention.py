@@ -18,6 +18,7 @@ class Cache:
 
     prompt: tuple[KeysAndValues, ...] = ()  # segments x heads x tokens x width
     answer: tuple[KeysAndValues, ...] = ()  # segments x beams x heads x tokens x width
+    visible: Tensor | None = None  # for whole answers: segments x tokens x tokens
     written: list[KeysAndValues] = field(default_factory=list)  # the new prompt or answer
 
 
@@ -32,7 +33,7 @@ def attend_to_text(
     beam_cache: Cache,
     **_: object,
 ) -> tuple[Tensor, None]:
-    """Read the prompt if the cache has none, or else one more token of each beam."""
+    """Read the prompt if the cache has none, or whole answers, or one more token of each beam."""
     if not beam_cache.prompt:
         beam_cache.written.append((key.contiguous(), value.contiguous()))
         attended = nn.functional.scaled_dot_product_attention(
@@ -41,6 +42,14 @@ def attend_to_text(
         return attended.transpose(1, 2), None
 
     prompt_keys, prompt_values = beam_cache.prompt[layer.layer_idx]
+    if beam_cache.visible is not None:
+        visible = nn.functional.pad(beam_cache.visible, (prompt_keys.shape[2], 0), value=True)
+        key, value = torch.cat([prompt_keys, key], dim=2), torch.cat([prompt_values, value], dim=2)
+        attended = nn.functional.scaled_dot_product_attention(
+            query, key, value, visible[:, None], scale=scaling, enable_gqa=True
+        )
+        return attended.transpose(1, 2), None
+
     keys, values = beam_cache.answer[layer.layer_idx]
     segments, beams, heads, _length, width = keys.shape
     keys = torch.cat([keys, key.unflatten(0, (segments, beams))], dim=3)

@@ -1,20 +1,24 @@
-"""The VLM behind the step protocol: its memory is the prompt's cache, its state the answer's."""
+"""The VLM as a decoder: its memory is the prompt's cache, and its state the answer's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
+from torch import Tensor
 
 from densecap.captioners.decoder import Decoder
+from densecap.captioners.frames import shown_frames
 from densecap.captioners.search import Memory, State
 from densecap.captioners.tokenizers import read_subwords
 from densecap.captioners.vlm.attention import Cache
 from densecap.captioners.vocabulary import Vocabulary
-from densecap.events import Event, Segment
+from densecap.events import Segment
 from densecap.features import Video
 from densecap.models import hub
 from densecap.models.modelfile import ModelFile
+from densecap.models.settings import require
 from densecap.system.console import progress
 from densecap.system.devices import Compute
 from densecap.system.files import stamp
@@ -23,19 +27,22 @@ if TYPE_CHECKING:
     from densecap.captioners.vlm.network import Network
 
 DEFAULT_PROMPT = "Provide a one-sentence caption for the provided image."
-DEFAULT_FRAMES = 2
-BRIEF_SECONDS = 4.0
+MAX_FRAMES = 32
 
 
-def moments_of(segment: Segment | Event, count: int = DEFAULT_FRAMES) -> list[float]:
-    """Evenly spread. A brief segment changes too little to pay for more than its middle."""
-    length = segment.end - segment.start
-    shares = [0.5 if length < BRIEF_SECONDS else (index + 0.5) / count for index in range(count)]
-    return [segment.start + share * length for share in shares]
+@dataclass(frozen=True)
+class VlmSettings:
+    prompt: str = DEFAULT_PROMPT
+    frames: int = 2  # of each segment, in one prompt
+    size: int = 0  # a frame's side in pixels; 0, or more than the model's own, is the model's own
+
+    def __post_init__(self) -> None:
+        require(self, "frames", least=1, most=MAX_FRAMES)
+        require(self, "size", least=0)
 
 
 class Vlm(Decoder):
-    """Shown `frames` moments of each segment, in one prompt."""
+    """`adapter` holds low-rank changes to the weights of the model `name`."""
 
     architecture = "vlm"
     needs_frames = True
@@ -46,14 +53,14 @@ class Vlm(Decoder):
         self,
         name: str,
         compute: Compute,
-        prompt: str = DEFAULT_PROMPT,
-        frames: int = DEFAULT_FRAMES,
+        settings: VlmSettings | None = None,
+        adapter: Mapping[str, Tensor] | None = None,
     ) -> None:
-        self.name, self.compute, self.prompt, self.frames = name, compute, prompt, frames
-        self._folder = hub.fetch(name)
-        identity, _, self._ids = read_subwords(self._folder)
+        self.name, self.compute, self.folder = name, compute, hub.fetch(name)
+        self.settings, self.adapter = settings or VlmSettings(), adapter or {}
+        identity, _, self._ids = read_subwords(self.folder)
         self.vocabulary = Vocabulary(identity).including(self._ids)
-        self.identity = repr((stamp(self._folder), prompt, frames))
+        self.identity = repr((stamp(self.folder), self.settings))
 
     @property
     def device(self) -> torch.device:
@@ -62,45 +69,51 @@ class Vlm(Decoder):
     @cached_property
     def network(self) -> "Network":
         """Loaded when first needed: transformers alone takes seconds to import."""
+        return self._load_network().freeze(self.adapter)
+
+    def _load_network(self) -> "Network":
         from densecap.captioners.vlm.network import Network
 
-        return Network(self.name, self._folder, list(self._ids.values()), self.compute)
+        return Network(self.name, self.folder, list(self._ids.values()), self.compute)
 
     @cached_property
-    def _prompt_ids(self) -> torch.Tensor:
-        return self.network.prompt_ids(self.prompt, self.frames)
+    def prompt_ids(self) -> Tensor:
+        return self.network.prompt_ids(self.settings.prompt, self.settings.frames, self.side)
 
-    def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[torch.Tensor]:
-        moments = [moments_of(segment, self.frames) for segment in segments]
-        times = sorted({time for of_segment in moments for time in of_segment})
-        side = self.network.frame_pixels
-        seen = {}
-        with progress(f"Looking at {video.id}", len(times)) as advance:
-            for time, frame in zip(times, video.frames(times, (side, side)), strict=True):
-                seen[time] = self.network.look(frame)
+    @cached_property
+    def side(self) -> int:
+        return self.network.frame_side(self.settings.size)
+
+    def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Tensor]:
+        seen = []
+        with progress(f"Looking at {video.id}", len(segments)) as advance:
+            for segment in segments:
+                seen.append(self.network.connect(self.patches(video, segment)))
                 advance(1)
-        return [torch.cat([seen[time] for time in of_segment]) for of_segment in moments]
+        return seen
 
-    def start(self, observations: Sequence[torch.Tensor]) -> tuple[Memory, State]:
+    def patches(self, video: Video, segment: Segment) -> Tensor:
+        """What the vision tower makes of the segment: frames x patches x width."""
+        frames = shown_frames(video, segment, self.settings.frames, (self.side, self.side))
+        return torch.stack([self.network.look(frame) for frame in frames])
+
+    def start(self, observations: Sequence[Tensor]) -> tuple[Memory, State]:
         cache = Cache()
         # The prompt's last token is left for the first step, which reads it in place of END.
-        self.network.read(self._prompt_ids[:-1], torch.stack(list(observations)), cache)
+        self.network.read(self.prompt_ids[:-1], torch.stack(list(observations)), cache)
         nothing_yet = cache.written[0][0][:, None, :, :0]
         return tuple(cache.written), ((nothing_yet, nothing_yet),) * len(cache.written)
 
-    def step(
-        self, tokens: torch.Tensor, memory: Memory, state: State
-    ) -> tuple[torch.Tensor, State]:
+    def step(self, tokens: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
         said = state[0][0].shape[3]
-        ids = self.network.token_ids[tokens] if said else self._prompt_ids[-1].expand_as(tokens)
-        cache = Cache(memory, state)
-        log_probabilities = self.network.predict(ids, len(self._prompt_ids) - 1 + said, cache)
-        return log_probabilities, tuple(cache.written)
+        ids = self.network.token_ids[tokens] if said else self.prompt_ids[-1].expand_as(tokens)
+        cache, position = (
+            Cache(memory, state),
+            ids.new_full((1, 1), len(self.prompt_ids) - 1 + said),
+        )
+        hidden = self.network.answer(ids.reshape(-1, 1), position, cache).view(*ids.shape, -1)
+        return self.network.logits(hidden).log_softmax(2, torch.float32), tuple(cache.written)
 
     def to_file(self) -> ModelFile:
-        details = {
-            "name": hub.address(self.name, self._folder),
-            "prompt": self.prompt,
-            "frames": self.frames,
-        }
-        return ModelFile(self.architecture, details, {})
+        details = {"name": hub.address(self.name, self.folder), **vars(self.settings)}
+        return ModelFile(self.architecture, details, self.adapter)

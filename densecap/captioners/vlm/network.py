@@ -1,9 +1,11 @@
 """The VLM's weights, loaded by transformers and readied for our way of decoding."""
 
 import hashlib
+import math
 from collections import OrderedDict
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,32 +19,52 @@ from densecap.models.packing import pack_linears, packed
 from densecap.system.devices import Compute
 
 FAMILY = ("smolvlm", "idefics3")
-REMEMBERED_FRAMES = 256
+REMEMBERED_FRAMES = 32
+NEVER = -1e4  # finite, so that a loss may multiply it by zero
 
 transformers.AttentionInterface.register("densecap_text", attend_to_text)
 transformers.AttentionInterface.register("densecap_patches", attend_to_patches)
 
 
-class Network:
+class Network(nn.Module):
     """`token_ids` gives the model's own number for each token of our vocabulary after UNKNOWN."""
 
     def __init__(self, name: str, folder: Path, token_ids: list[int], compute: Compute) -> None:
-        self.device, self.dtype, self.int8 = compute.device, compute.dtype, compute.int8
+        super().__init__()
+        self.name, self.compute = name, compute
         model, self.processor = _load(name, folder, compute)
         self.vision, self.connector = model.model.vision_model, model.model.connector
-        self.text, self.image_token = model.model.text_model, model.config.image_token_id
-        self.frame_pixels: int = model.config.vision_config.image_size
+        self.text, self.config = model.model.text_model, model.config
         end = self.processor.tokenizer.convert_tokens_to_ids("<end_of_utterance>")
-        self.token_ids = torch.tensor([end, end, *token_ids], device=self.device)
-        head = model.lm_head
-        head.weight = nn.Parameter(head.weight[self.token_ids], requires_grad=False)
-        self.head = packed(head)
-        pack_linears(self.vision, self.int8)
-        pack_linears(self.connector)
-        pack_linears(self.text)
+        self.token_ids = torch.tensor([end, end, *token_ids], device=compute.device)
+        self.head = model.lm_head
+        self.head.weight = nn.Parameter(self.head.weight[self.token_ids], requires_grad=False)
+        pack_linears(self.vision, compute.int8)
+        if compute.int8:  # the exact GELU has the faster kernel, and differs by less than 8 bits do
+            for layer in self.vision.encoder.layers:
+                layer.mlp.activation_fn = nn.GELU()
+        self._token_side = self.config.vision_config.patch_size * self.config.scale_factor
         self._seen: OrderedDict[bytes, Tensor] = OrderedDict()
 
-    def prompt_ids(self, prompt: str, frames: int) -> Tensor:
+    def freeze(self, adapter: Mapping[str, Tensor]) -> Self:
+        """Merge the adapter into the weights, and give up training for speed."""
+        try:
+            for layer in {name.rpartition(".")[0] for name in adapter}:
+                change = adapter[f"{layer}.lora_B"].float() @ adapter[f"{layer}.lora_A"].float()
+                self.get_parameter(f"{layer}.weight").add_(change.to(self.compute.device))
+        except (AttributeError, KeyError, RuntimeError) as error:
+            raise DensecapError(f"The adapter does not fit {self.name}. Train it anew.") from error
+        self.head = packed(self.head)
+        pack_linears(self.connector)
+        pack_linears(self.text)
+        return self
+
+    def frame_side(self, asked: int) -> int:
+        if asked % self._token_side:
+            raise UsageError(f"The size of a frame must be a multiple of {self._token_side}.")
+        return min(asked or math.inf, self.config.vision_config.image_size)
+
+    def prompt_ids(self, prompt: str, frames: int, side: int) -> Tensor:
         """The whole conversation up to the answer, with places kept for the frames."""
         if held := [t for t in self.processor.tokenizer.get_added_vocab() if t in prompt]:
             raise UsageError(f"The prompt holds the model's control token {held[0]}. Remove it.")
@@ -50,41 +72,55 @@ class Network:
         text = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
-        blank = np.zeros((self.frame_pixels, self.frame_pixels, 3), np.uint8)
+        blank = np.zeros((side, side, 3), np.uint8)
+        self.processor.image_seq_len = (side // self._token_side) ** 2
         inputs = self.processor(
             text=text, images=[[blank] * frames], do_image_splitting=False, do_resize=False
         )
-        return torch.as_tensor(inputs["input_ids"][0], device=self.device)
+        return torch.as_tensor(inputs["input_ids"][0], device=self.compute.device)
 
     def look(self, frame: np.ndarray) -> Tensor:
-        """The tokens of an RGB frame of `frame_pixels` a side. A repeat costs nothing."""
+        """The patches of a square RGB frame. A repeat costs nothing."""
         key = hashlib.sha256(np.ascontiguousarray(frame).data).digest()
         if key not in self._seen:
             images = self.processor.image_processor
             pixels = (frame / np.float32(255) - images.image_mean) / images.image_std
-            batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.dtype).to(self.device)
-            self._seen[key] = self.connector(self.vision(batch).last_hidden_state)[0]
+            batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.compute.dtype)
+            self._seen[key] = self._encode(batch.to(self.compute.device))
             if len(self._seen) > REMEMBERED_FRAMES:
                 self._seen.popitem(last=False)
         return self._seen[key]
 
+    def _encode(self, picture: Tensor) -> Tensor:
+        """For a smaller picture, transformers skips positions. Interpolating them loses less."""
+        embeddings = self.vision.embeddings
+        patches = embeddings.patch_embedding(picture)  # 1 x width x rows x columns
+        table = embeddings.position_embedding.weight.T.unflatten(
+            1, (embeddings.num_patches_per_side, -1)
+        )
+        patches += nn.functional.interpolate(table[None], patches.shape[2:], mode="bilinear")
+        encoded = self.vision.encoder(inputs_embeds=patches.flatten(2).mT.contiguous())
+        return self.vision.post_layernorm(encoded.last_hidden_state[0])
+
+    def connect(self, patches: Tensor) -> Tensor:
+        """From frames x patches x width to the language model's tokens x width."""
+        return self.connector(patches).flatten(0, 1)
+
     def read(self, prompt_ids: Tensor, frames: Tensor, cache: Cache) -> None:
         """Fill `cache` from the prompt, with each segment's frame tokens in their places."""
         embedded = self.text.embed_tokens(prompt_ids).repeat(len(frames), 1, 1)
-        embedded[:, prompt_ids == self.image_token] = frames
+        embedded[:, prompt_ids == self.config.image_token_id] = frames.to(embedded.dtype)
         self.text(inputs_embeds=embedded, use_cache=False, beam_cache=cache)
 
-    def predict(self, ids: Tensor, position: int, cache: Cache) -> Tensor:
-        """The log-probabilities over our vocabulary after one more token of each beam."""
-        hidden = self.text(
-            input_ids=ids.reshape(-1, 1),
-            position_ids=torch.full((1, 1), position, device=self.device),
-            use_cache=False,
-            beam_cache=cache,
-        ).last_hidden_state
-        logits = self.head(hidden.view(*ids.shape, -1))
-        logits[..., UNKNOWN] = -torch.inf
-        return logits.log_softmax(dim=2, dtype=torch.float32)
+    def answer(self, ids: Tensor, positions: Tensor, cache: Cache) -> Tensor:
+        """The hidden vector after each token that follows the prompt."""
+        read = self.text(input_ids=ids, position_ids=positions, use_cache=False, beam_cache=cache)
+        return read.last_hidden_state
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        logits = self.head(hidden)
+        logits[..., UNKNOWN] = NEVER
+        return logits
 
 
 def _load(name: str, folder: Path, compute: Compute) -> tuple[Any, Any]:
