@@ -117,7 +117,12 @@ class VideoLibrary:
     def encoder(self, spec: FeatureSpec) -> Encoder:
         assert spec.preprocessing
         if spec == CHANGE:  # its inputs are its rows
-            return Encoder(spec.preprocessing, np.asarray, batch_size=64, on_cpu=self._compute.device.type == "cpu")
+            return Encoder(
+                spec.preprocessing,
+                np.asarray,
+                batch_size=64,
+                on_cpu=self._compute.device.type == "cpu",
+            )
         network = backbone_for(spec, self._backbones).network
         return encoder(network, spec.preprocessing, self._compute)
 

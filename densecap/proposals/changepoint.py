@@ -62,7 +62,9 @@ def _partition(signal: Signal, edges: Integers, spread: float, unit: float) -> l
     for last in range(1, len(edges)):
         firsts = np.arange(max(0, last - MOST_EDGES), last)
         lengths = times[last] - times[firsts]
-        errors = lengths * coarse.variances(np.column_stack([times[firsts], times[firsts * 0 + last]]))
+        errors = lengths * coarse.variances(
+            np.column_stack([times[firsts], times[firsts * 0 + last]])
+        )
         costs = totals[firsts] + errors + unit * (prices[firsts] + SHORT_PRICE / lengths)
         costs += times[-1] * (lengths < shortest)  # more than any error that it could save
         totals[last] = costs.min()

@@ -54,7 +54,9 @@ def _changes_of_subject(pieces: Sequence[Segment], signal: Signal) -> set[int]:
     variances, lengths = signal.variances(spans), spans[:, 1] - spans[:, 0]
     found = set()
     for index, (start, end) in enumerate(spans.tolist()):
-        near = slice(*np.searchsorted(spans[:, 0], (start - CONTEXT_SECONDS, start + CONTEXT_SECONDS)))
+        near = slice(
+            *np.searchsorted(spans[:, 0], (start - CONTEXT_SECONDS, start + CONTEXT_SECONDS))
+        )
         usual = VARIANCE_SHARE * np.average(variances[near], weights=lengths[near])
         before = signal.between(start - CONTEXT_SECONDS, start)
         if index:

@@ -7,8 +7,7 @@ import numpy as np
 
 from densecap.features import FeatureSpec, Video
 from densecap.formats import VideoLabels
-from densecap.proposals.signal import Floats
-from densecap.proposals.signal import Signal, unit_rows
+from densecap.proposals.signal import Floats, Signal, unit_rows
 from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.three_stage.view import View
 from densecap.proposals.three_stage.windows import Window, windows

@@ -51,7 +51,9 @@ class Changes:
         """Against the third greatest nearby, which leaves room for itself and one more cut."""
         spacing = np.median(np.diff(self.times)) if len(values) > 1 else 1
         size = 2 * max(2, round(CONTEXT_SECONDS / spacing)) + 1
-        return values >= np.maximum(least, CONTRAST * rank_filter(values, -3, size, mode="constant"))
+        return values >= np.maximum(
+            least, CONTRAST * rank_filter(values, -3, size, mode="constant")
+        )
 
 
 def find_cuts(file: VideoFile) -> list[float]:

@@ -20,7 +20,10 @@ def texture(seed):
 
 
 PICTURES = {name: texture(seed) for seed, name in enumerate("abcdefgh")}
-PICTURES |= {".": np.full((192, 192, 3), 3, np.uint8), "~": cv2.GaussianBlur(texture(99), (0, 0), 7)}
+PICTURES |= {
+    ".": np.full((192, 192, 3), 3, np.uint8),
+    "~": cv2.GaussianBlur(texture(99), (0, 0), 7),
+}
 
 
 @dataclass

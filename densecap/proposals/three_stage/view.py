@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from densecap.features import FeatureSpec
-from densecap.proposals.signal import Floats
-from densecap.proposals.signal import Signal, unit_rows
+from densecap.proposals.signal import Floats, Signal, unit_rows
 from densecap.proposals.three_stage.changes import CHANGE_CHANNELS, Likeness, changes
 from densecap.proposals.three_stage.settings import Settings
 from densecap.proposals.three_stage.windows import Window
