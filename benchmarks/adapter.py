@@ -16,7 +16,8 @@ from benchmarks.common import parser
 
 # What is only heard cannot be learnt from frames, except as a habit of inventing it.
 UNSEEN = re.compile(
-    r"\b((talk|speak)\w* about|explain|describ|discuss|narrat|review|comment|voice|tell|there (is|are))"
+    r"\b((talk|speak)\w* about|explain|describ|discuss|narrat|review|comment"
+    r"|voice|tell|there (is|are))"
 )
 FEWEST_WORDS = 7
 

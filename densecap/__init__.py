@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from densecap.captioners.base import Captioner
     from densecap.events import Event, Segment
     from densecap.features import Video, extract
+    from densecap.pipeline.chaptering import chapters
     from densecap.pipeline.learning import fuse, train
     from densecap.pipeline.results import Results
     from densecap.pipeline.searching import search
@@ -35,6 +36,7 @@ __all__ = [
     "Video",
     "__version__",
     "caption",
+    "chapters",
     "compare",
     "extract",
     "fuse",
@@ -49,6 +51,7 @@ _HOMES = {
     "captioners.base": ("Captioner",),
     "events": ("Event", "Segment"),
     "features": ("Video", "extract"),
+    "pipeline.chaptering": ("chapters",),
     "pipeline.learning": ("fuse", "train"),
     "pipeline.results": ("Results",),
     "pipeline.searching": ("search",),

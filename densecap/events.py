@@ -1,6 +1,6 @@
 """Stretches of time, with and without a sentence. All times are seconds on a player's clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +23,18 @@ class Event:
     end: float
     sentence: str
     score: float = 1.0
+    speech: str | None = field(default=None, kw_only=True)  # what is said in it, if listened for
+
+
+@dataclass(frozen=True, slots=True)
+class SpokenSegment(Segment):
+    speech: str = ""
+
+
+def with_speech(span: Event | Segment, speech: str) -> Event | Segment:
+    if isinstance(span, Event):
+        return replace(span, speech=speech)
+    return SpokenSegment(span.start, span.end, span.score, speech)
 
 
 def temporal_iou(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:

@@ -87,11 +87,15 @@ DEFAULT_PROPOSER = "changepoint"
 DEFAULT_BACKBONE = "timm/resnet50.a1_in1k"
 
 # Each is called with the name as it was typed, and a `Loader`.
-CAPTIONERS.add("captioners.loading:default", {"default": "vlm, made plainer by lstm-t"})
+CAPTIONERS.add(
+    "captioners.loading:default",
+    {"default": "vlm-adapted, with SigLIP to pick and score its sentences"},
+)
 CAPTIONERS.add("captioners.loading:two_streams", {"lstm-t": "LSTM-T on frames and on optical flow"})
 CAPTIONERS.add(
     "captioners.loading:bundled",
     {
+        "vlm-adapted": "SmolVLM2-256M, taught to say what happens in a video",
         "lstm-t-frame": "LSTM-T on frames alone: fast, but wrong on unfamiliar video",
         "lstm-t-flow": "LSTM-T on optical flow alone",
         "vit-lstm": "ViT-LSTM on frames and optical flow",
@@ -103,6 +107,10 @@ CAPTIONERS.add(
         "vlm": "The vision-language model SmolVLM2-256M, as published",
         "vlm:NAME": "Another vision-language model, by hub name or folder",
     },
+)
+CAPTIONERS.add(
+    "captioners.loading:server",
+    {"server:MODEL": "A model behind the server at --server, by OpenAI's protocol"},
 )
 
 # Each is called with the name and a `Compute`.

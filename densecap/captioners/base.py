@@ -7,6 +7,7 @@ from typing import Any
 from densecap.errors import blaming
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
+from densecap.system.notebook import Notebook
 
 Caption = tuple[str, float]  # a sentence, and the confidence in it
 
@@ -30,6 +31,9 @@ class BatchCaptioner(Captioner):
 
     specs: tuple[FeatureSpec, ...] = ()  # the features it reads
     needs_frames = False  # whether it reads the video file itself
+    keeps_captions = False  # whether it writes each in the notebook itself
+    is_paid = False  # whether its captions are worth keeping even after the run
+    notebook: Notebook | None = None  # where it may keep single captions; the run sets it
 
     @property
     def batch_size(self) -> int:
@@ -45,6 +49,9 @@ class BatchCaptioner(Captioner):
 
     def describe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Caption]:
         return self.write(self.observe(video, segments))
+
+    def close(self) -> None:
+        """The run is over. Another may follow."""
 
 
 class UsersCaptioner(BatchCaptioner):

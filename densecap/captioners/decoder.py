@@ -8,10 +8,12 @@ from typing import Any
 import torch
 
 from densecap.captioners.base import BatchCaptioner, Caption
-from densecap.captioners.search import Memory, State, n_best
-from densecap.captioners.sentences import SentenceRules, sentence_of
+from densecap.captioners.search import Hypothesis, Memory, State, n_best
+from densecap.captioners.sentences import CUT_REPLY, SentenceRules, sentence_of
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.models.modelfile import ModelFile
+from densecap.system.console import log
+from densecap.system.devices import in_batches
 
 SEGMENTS_PER_BATCH = 128
 SEGMENTS_PER_VLM_BATCH = 32
@@ -21,6 +23,7 @@ class Decoder(BatchCaptioner):
     vocabulary: Vocabulary
     max_tokens: int
     beam_size: int
+    tells_of_cuts = False  # under a prompt of the user's own, a second sentence may be wanted
 
     @property
     @abstractmethod
@@ -54,12 +57,22 @@ class Decoder(BatchCaptioner):
         return [found[0] for found in self.candidates(observations, 1)]
 
     @torch.no_grad()
-    def candidates(self, observations: Sequence[Any], count: int) -> list[list[Caption]]:
-        """For each observation, up to `count` captions, likeliest first."""
-        found = []
-        for first in range(0, len(observations), self.batch_size):
-            memory, state = self.start(observations[first : first + self.batch_size])
-            found += n_best(self, memory, state, self.beam_size, count, self._rules)
+    def candidates(
+        self, observations: Sequence[Any], count: int, people: bool = True
+    ) -> list[list[Caption]]:
+        """For each observation, up to `count` captions, likeliest first.
+
+        Without `people`, they name none.
+        """
+        rules = self._rules if people else self._rules.without_people
+
+        def search(batch: Sequence[Any]) -> list[list[Hypothesis]]:
+            return n_best(self, *self.start(batch), self.beam_size, count, rules)
+
+        found = in_batches(search, observations, self.batch_size)
+        if self.tells_of_cuts and self._rules.has_cut:
+            self.tells_of_cuts = False
+            log.warning(CUT_REPLY, extra={"once": True})
         return [[(sentence_of(h, self.vocabulary), h.confidence) for h in some] for some in found]
 
     @cached_property

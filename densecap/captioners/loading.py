@@ -2,66 +2,45 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from densecap.captioners.asking import Asker
 from densecap.captioners.base import BatchCaptioner, Captioner, UsersCaptioner
 from densecap.captioners.decoder import Decoder
 from densecap.captioners.fusion import LateFusion, check_weights
+from densecap.captioners.judging import Judged
 from densecap.captioners.lstm_lstm import LstmLstm
 from densecap.captioners.lstm_t import LstmT
+from densecap.captioners.options import (
+    CONCURRENCY,
+    QUALITIES,
+    SERVER_EXAMPLE,
+    CaptionerOptions,
+    Choice,
+)
 from densecap.captioners.tokenizers import DEFAULT_VLM
 from densecap.captioners.trainable import TrainableCaptioner
 from densecap.captioners.vit_lstm import VitLstm
 from densecap.captioners.vlm import Vlm, VlmSettings
-from densecap.captioners.vlm.captioner import MAX_FRAMES
-from densecap.errors import InputError, UsageError, require_range, unknown
+from densecap.captioners.vlm.captioner import FAMILY
+from densecap.captioners.vlm.chatting import ChattingVlm, GeneratingVlm
+from densecap.errors import InputError, UsageError
+from densecap.models import hub
 from densecap.models.modelfile import BUNDLED, ModelFile, read_model, under_prefix, understanding
 from densecap.registry import CAPTIONERS
 from densecap.system.devices import CPU, Compute
 from densecap.system.files import PathLike, listed, stamp
 
-Choice = PathLike | Captioner
-
 ARCHITECTURES: dict[str, type[TrainableCaptioner]] = {
     model.architecture: model for model in (LstmT, VitLstm, LstmLstm)
 }
-FUSIONS = ("late", "none")
-MAX_BEAM_SIZE = 100
 
 # docs/models.md says how these weights were chosen.
 TWO_STREAMS = {"lstm-t-frame": 0.9, "lstm-t-flow": 0.1}
-DEFAULT_MEMBERS = {"vlm": 0.6, "lstm-t-frame": 0.36, "lstm-t-flow": 0.04}
-DEFAULT_GATE = 0.15
-
-
-@dataclass(frozen=True, eq=False)
-class CaptionerOptions:
-    captioners: Choice | Sequence[Choice] = ()
-    _: KW_ONLY
-    fusion: str = "late"
-    fusion_weights: Sequence[float] | None = None
-    prompt: str | None = None  # replaces that of every VLM
-    frames: int | None = None  # and so does this
-    beam_size: int | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "captioners", tuple(listed(self.captioners)))
-        require_range("`beam_size`", self.beam_size, 1, MAX_BEAM_SIZE)
-        require_range("`frames`", self.frames, 1, MAX_FRAMES)
-        if self.fusion not in FUSIONS:
-            raise unknown("fusion", self.fusion, FUSIONS)
-        several = len(listed(self.captioners)) > 1 or self.fusion_weights is not None
-        if self.fusion == "none" and several:
-            raise UsageError(
-                "`fusion='none'` takes one captioner and no weights. Use `fusion='late'`."
-            )
-
-    @property
-    def of_vlm(self) -> dict[str, Any]:
-        given = {"prompt": self.prompt, "frames": self.frames}
-        return {name: value for name, value in given.items() if value is not None}
+WEIGHED = ("vlm", *TWO_STREAMS)  # what `fusion_weights` are for if no captioner is named
+LARGER_VLM = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 
 
 class Loader:
@@ -76,20 +55,32 @@ class Loader:
     def chosen(self) -> BatchCaptioner:
         """The one captioner that the options ask for."""
         options, choices = self.options, listed(self.options.captioners)
-        if not choices:  # weights alone are for the members of the default
-            members = DEFAULT_MEMBERS if self.with_frames else TWO_STREAMS
+        if not choices:
+            members = WEIGHED if self.with_frames else TWO_STREAMS
             choices = ["default"] if options.fusion_weights is None else list(members)
         chosen, name = self.fused(choices, options.fusion_weights), " + ".join(map(_name, choices))
         if chosen.needs_frames and not self.with_frames:
             raise UsageError(f"{name} needs the video files, not only features. Name them too.")
-        if options.of_vlm and not chosen.needs_frames:
-            keyword = min(options.of_vlm)
-            raise UsageError(f"Only a VLM takes `{keyword}`. Omit it, or add `captioners='vlm'`.")
+        if not chosen.needs_frames and (asked := options.given("prompt", "frames", "max_tokens")):
+            raise UsageError(
+                f"Only a VLM takes `{min(asked)}`. Omit it, or add `captioners='vlm'`."
+            )
+        if not chosen.is_paid and (asked := options.given("server", "concurrency")):
+            raise UsageError(f"`{min(asked)}` goes with `captioners='server:MODEL'`. Add that.")
+        decoder = chosen.decoder if isinstance(chosen, Judged) else chosen
         if options.beam_size:
-            if not isinstance(chosen, Decoder):
+            if not isinstance(decoder, Decoder) or options.max_tokens:
                 raise UsageError(f"{name} does its own decoding. Leave out `beam_size`.")
-            chosen.beam_size = options.beam_size
-        return chosen
+            decoder.beam_size = options.beam_size
+        if isinstance(decoder, Decoder):
+            decoder.tells_of_cuts = options.prompt is not None
+        if not options.question.is_free or isinstance(chosen, Asker):
+            return chosen
+        if not isinstance(chosen, Vlm):
+            raise UsageError(
+                f"`max_tokens`, and placeholders in `prompt`, are for one VLM alone, not {name}."
+            )
+        return ChattingVlm(chosen, options.question)
 
     def fused(
         self, choices: Sequence[Choice], weights: Sequence[float] | None = None, gate: float = 0.0
@@ -101,7 +92,10 @@ class Loader:
         return LateFusion([*map(_name, choices)], [*map(self.decoder, choices)], weights, gate)
 
     def decoder(self, choice: Choice) -> Decoder:
-        if not isinstance(captioner := self.load(choice), Decoder):
+        captioner = self.load(choice)
+        if isinstance(captioner, Judged):
+            return captioner.decoder
+        if not isinstance(captioner, Decoder):
             raise UsageError(
                 f"{_name(choice)} cannot be fused: it is not a decoder. Fusion averages next-token "
                 "probabilities, and it gives only whole sentences. Use it alone."
@@ -117,7 +111,8 @@ class Loader:
         return choice if isinstance(choice, BatchCaptioner) else UsersCaptioner(choice)
 
     def vlm(self, name: str, adapter: Mapping[str, Any] | None = None, **settings: Any) -> Vlm:
-        return Vlm(name, self.compute, VlmSettings(**settings | self.options.of_vlm), adapter)
+        asked = self.options.given("prompt", "frames")
+        return Vlm(name, self.compute, VlmSettings(**settings | asked), adapter)
 
     def _read(self, path: Path) -> Decoder:
         identity, file = stamp(path), read_model(path)
@@ -142,10 +137,17 @@ class Loader:
 
 
 def default(name: str, loader: Loader) -> Captioner:
-    members = DEFAULT_MEMBERS if loader.with_frames else TWO_STREAMS
-    if loader.options.fusion == "none":
-        return loader.load(next(iter(members)))
-    return loader.fused([*members], [*members.values()], DEFAULT_GATE * loader.with_frames)
+    options = loader.options
+    if not loader.with_frames:
+        return loader.load("lstm-t-frame" if options.fusion == "none" else "lstm-t")
+    # The adapter has learnt one answer to one question, so another is put to the plain model.
+    if options.fusion == "none" or options.prompt or options.max_tokens:
+        return loader.load(f"vlm:{LARGER_VLM}" if options.quality == "best" else "vlm")
+    quality = QUALITIES[options.quality or "default"]
+    asked = replace(options, frames=options.frames or quality.frames)
+    decoder = Loader(loader.compute, asked).decoder("vlm-adapted")
+    decoder.beam_size = quality.beam_size
+    return Judged(decoder, loader.compute) if quality.judged else decoder
 
 
 def two_streams(name: str, loader: Loader) -> Captioner:
@@ -157,7 +159,19 @@ def bundled(name: str, loader: Loader) -> Captioner:
 
 
 def vlm(name: str, loader: Loader) -> Captioner:
-    return loader.vlm(name.partition(":")[2] or DEFAULT_VLM)
+    model = name.partition(":")[2] or DEFAULT_VLM
+    if hub.model_type(hub.fetch(model)) in FAMILY:
+        return loader.vlm(model)
+    return GeneratingVlm(model, loader.compute, loader.options.question)
+
+
+def server(name: str, loader: Loader) -> Captioner:
+    from densecap.captioners.server import Server
+
+    model, options = name.partition(":")[2], loader.options
+    if not model or not options.server:
+        raise UsageError(f"Name both the model and the address: {SERVER_EXAMPLE}.")
+    return Server(model, options.server, options.question, options.concurrency or CONCURRENCY)
 
 
 def load_trainable(name: PathLike, compute: Compute = CPU) -> TrainableCaptioner | Vlm:
@@ -167,7 +181,9 @@ def load_trainable(name: PathLike, compute: Compute = CPU) -> TrainableCaptioner
         if isinstance(found := Loader(compute).load(name), Vlm):
             return found
         singles = [n for n in CAPTIONERS.built_in if (BUNDLED / f"{n}.safetensors").exists()]
-        raise UsageError(f"{name} cannot be trained. Start from vlm, {', '.join(singles)}.")
+        raise UsageError(
+            f"{name} cannot be trained. Start from a SmolVLM (vlm), {', '.join(singles)}."
+        )
     file = read_model(path := path if entry else CAPTIONERS.file(name))
     with understanding(path):
         if file.architecture == Vlm.architecture:

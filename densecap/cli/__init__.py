@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import sys
 from functools import cached_property
@@ -13,6 +14,7 @@ from densecap.cli import learning, scoring, videos
 from densecap.cli.spelling import with_flags
 from densecap.errors import DensecapError, UsageError
 from densecap.registry import BACKBONES, CAPTIONERS, PROPOSERS
+from densecap.system import threads
 from densecap.system.console import log, printable, stderr
 from densecap.version import __version__
 
@@ -22,11 +24,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (videos.caption, videos.propose, videos.search):
-    app.command()(command)
+app.command()(videos.caption)
+app.command()(videos.propose)
+app.command()(videos.chapters)
+app.command()(videos.search)
 app.command(cls=scoring.ScoreCommand)(scoring.score)
-for command in (videos.extract, learning.fuse):
-    app.command()(command)
+app.command()(videos.extract)
+app.command()(learning.fuse)
 app.add_typer(learning.train, name="train")
 
 
@@ -66,6 +70,10 @@ class _ToStderr(logging.Handler):
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Exits with 0, with 1 if any input failed, or with 2 for a wrong call."""
     atexit.register(gc.freeze)  # or leaving takes half a second, spent looking for cycles
+    if "torch" not in sys.modules:
+        threads.prepare_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has few letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = _ToStderr()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -24,8 +24,11 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 Many = list[str] | None
 
-Videos = Annotated[Many, Argument(metavar="VIDEO", help="Video files, or folders of them.")]
+Videos = Annotated[Many, Argument(metavar="VIDEO", help="Files, folders, or @FILE for a list.")]
 Features = Annotated[Many, flag("--features", "STORE", "Read features from here. Repeatable.")]
+Speech = Annotated[
+    str | None, flag("--speech", "SOURCE", "whisper[:NAME], embedded, or transcripts' path.")
+]
 Backbones = Annotated[
     Many, flag("--backbone", "NAME[=WEIGHTS]", "The network that makes features. Repeatable.")
 ]

@@ -46,6 +46,7 @@ def score(
         str, flag("--soda-references", "mean|merge|best", "How SODA uses several references.")
     ] = "mean",
     split: flags.Split = None,
+    fields: flags.Fields = None,
     engine: Annotated[
         str, flag("--engine", "native|reference", "reference is pycocoevalcap, and needs Java.")
     ] = "native",

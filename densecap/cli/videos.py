@@ -1,4 +1,4 @@
-"""The commands that read videos: caption, propose, search and extract."""
+"""The commands that read videos: caption, propose, chapters, search and extract."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
@@ -13,6 +13,10 @@ from densecap.system.console import log
 
 TABLE = "-"
 
+Quality = Annotated[str | None, flag("--quality", "fast|default|best", "Trade time for truth.")]
+MaxTokens = Annotated[int | None, flag("--max-tokens", "N", "Allow several sentences, this long.")]
+Server = Annotated[str | None, flag("--server", "URL", "The address for --captioner server:MODEL.")]
+Concurrency = Annotated[int | None, flag("--concurrency", "N", "Requests at once; 4 by default.")]
 Proposer = Annotated[str | None, flag("--proposer", "NAME|FILE", "See `densecap list`.")]
 Granularity = Annotated[
     str, flag("--granularity", "shots|events|chapters", "How finely a video is divided.")
@@ -36,6 +40,7 @@ def caption(
             ".json, .jsonl, .csv, .srt, .vtt, .html, .mp4, or - for the table. Repeatable.",
         ),
     ] = None,
+    quality: Quality = None,
     captioners: flags.Captioners = None,
     fusion: Annotated[str, flag("--fusion", "late|none", "none takes one captioner.")] = "late",
     fusion_weights: Annotated[
@@ -43,6 +48,9 @@ def caption(
     ] = None,
     prompt: flags.Prompt = None,
     frames: flags.Frames = None,
+    max_tokens: MaxTokens = None,
+    server: Server = None,
+    concurrency: Concurrency = None,
     beam_size: Annotated[int | None, flag("--beam-size", "N", "1 is greedy decoding.")] = None,
     min_score: Annotated[float, flag("--min-score", "X", "Drop events that score less.")] = 0.0,
     merge: Annotated[
@@ -58,6 +66,7 @@ def caption(
     max_events: MaxEvents = None,
     references: References = None,
     features: flags.Features = None,
+    speech: flags.Speech = None,
     only: Only = None,
     split: flags.Split = None,
     fields: flags.Fields = None,
@@ -67,7 +76,7 @@ def caption(
     device: flags.Device = "auto",
     precision: flags.Precision = "auto",
 ) -> None:
-    """Find the events in videos and write a sentence for each. Sound is ignored."""
+    """Find the events in videos and write a sentence for each."""
     options = given(locals() | {"fusion_weights": numbers(fusion_weights)})
     _run(densecap.caption, options)
 
@@ -85,6 +94,7 @@ def propose(
     max_events: MaxEvents = None,
     references: References = None,
     features: flags.Features = None,
+    speech: flags.Speech = None,
     only: Only = None,
     split: flags.Split = None,
     fields: flags.Fields = None,
@@ -98,6 +108,34 @@ def propose(
     _run(densecap.propose, given(locals()))
 
 
+def chapters(
+    videos: Annotated[
+        Many, typer.Argument(metavar="INPUT", help="Videos, sound files or transcripts.")
+    ] = None,
+    output: Annotated[
+        Many, flag("--output -o", "OUT", ".txt for YouTube, .ffmeta, or as for caption.")
+    ] = None,
+    speech: flags.Speech = None,
+    max_events: MaxEvents = None,
+    captioners: flags.Captioners = None,
+    prompt: flags.Prompt = None,
+    server: Server = None,
+    concurrency: Concurrency = None,
+    references: References = None,
+    features: flags.Features = None,
+    only: Only = None,
+    split: flags.Split = None,
+    fields: flags.Fields = None,
+    skip_missing: flags.SkipMissing = False,
+    backbones: flags.Backbones = None,
+    fps: flags.Fps = None,
+    device: flags.Device = "auto",
+    precision: flags.Precision = "auto",
+) -> None:
+    """Divide videos, sound files or transcripts into chapters with titles."""
+    _run(densecap.chapters, given(locals()))
+
+
 def search(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="What would be seen, in quotes.")],
     videos: flags.Videos = None,
@@ -108,7 +146,9 @@ def search(
         Many, flag("--features", "STORE", "Keep the features here; it is then enough alone.")
     ] = None,
     events: Annotated[str | None, flag("--events", "RESULTS", "Match these captions too.")] = None,
+    speech: flags.Speech = None,
     top: Annotated[int, flag("--top", "N", "The most hits.")] = 10,
+    fields: flags.Fields = None,
     backbones: flags.Backbones = None,
     fps: flags.Fps = None,
     device: flags.Device = "auto",
@@ -126,10 +166,9 @@ def search(
 
 
 def extract(
-    videos: Annotated[
-        list[str], typer.Argument(metavar="VIDEO", help="Video files, or folders of them.")
-    ],
     output: Annotated[str, flag("--output -o", "STORE", "The folder to write.")],
+    videos: flags.Videos = None,
+    speech: flags.Speech = None,
     backbones: flags.Backbones = None,
     streams: Annotated[Many, flag("--stream", "NAME", "Only this stream. Repeatable.")] = None,
     fps: flags.Fps = None,

@@ -12,6 +12,7 @@ import torch
 from densecap.errors import InputError
 from densecap.features.sampling import row_times, sample
 from densecap.features.spec import Features, FeatureSpec, Preprocessing
+from densecap.system.threads import most_threads
 from densecap.video import VideoFile
 
 Outcome = dict[FeatureSpec, Features] | InputError
@@ -47,7 +48,7 @@ def compute_features(
     """
     unfinished: deque[list[_Table] | InputError] = deque()
     on_cpu = all(encoder.on_cpu for job in jobs for encoder in job.encoders.values())
-    with _workers(torch.get_num_threads() if on_cpu else 1) as submit:
+    with _workers(most_threads() if on_cpu else 1) as submit:
         for job in jobs:
             try:
                 tables = [_Table(job.file, *pair, submit) for pair in job.encoders.items()]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -15,10 +16,14 @@ from densecap.features.entries import Shelf
 from densecap.features.filling import Filled, fill
 from densecap.features.foreign import foreign_shelves
 from densecap.features.spec import FeatureSpec
+from densecap.features.speech import SPEECH
 from densecap.features.store import Store
 from densecap.features.video import Video
+from densecap.formats import GivenFields
 from densecap.formats.ids import IdIndex
 from densecap.registry import DEFAULT_BACKBONE
+from densecap.speech import Speech, open_speech
+from densecap.speech.sources import is_recognised
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import PathLike, Paths, listed
 from densecap.video import VideoFile, find_videos
@@ -34,23 +39,36 @@ class VideoLibrary:
         videos: Paths = (),
         stores: Paths = (),
         *,
+        speech: Paths | None = None,
+        fields: GivenFields = None,
         backbones: str | Iterable[str] = (),
         compute: Compute | None = None,
         fps: float | None = None,
     ) -> None:
-        self._files = find_videos(listed(videos), fps)
+        self._files = find_videos(listed(videos), fps, sounds=bool(speech))
         self._index = IdIndex(self._files)
         self._backbones = [os.fspath(name) for name in listed(backbones)]
         self._compute = compute or choose_compute()
         self._fps = fps
-        self.shelves = [shelf for store in listed(stores) for shelf in _open(Path(store))]
+        folders = [Path(store) for store in listed(stores)]
+        self.speech: Speech | None = None
+        if speech:
+            ours = [folder for folder in folders if not folder.is_file()]
+            self.speech = open_speech(speech, list(self._files), ours, fields, self._compute)
+        if self._files and is_recognised(speech):  # a new store is made for the transcripts
+            folders = [folder for folder in folders if folder.is_file() or any(folder.glob("*"))]
+        self.shelves = [shelf for folder in folders for shelf in _open(folder)]
+        spoken = self.speech.ids if self.speech and not self._files and not self.shelves else ()
+        self._spoken, self._spoken_index = tuple(spoken), IdIndex(spoken)
+        if speech and not self.ids:
+            raise UsageError(f"`speech='{speech}'` reads videos or sound files. Name them.")
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
-        """Those of the files or, if none were named, of the stores."""
+        """Those of the files or, if none were named, of the stores, or else of the transcripts."""
         if self._files:
             return tuple(self._files)
-        ids: list[str] = []
+        ids = list(self._spoken)
         for shelf in self.shelves:
             known = IdIndex(ids)
             ids += [id for id in shelf.entries if known.find(id) is None]
@@ -61,7 +79,7 @@ class VideoLibrary:
         return tuple(self._files.values())
 
     def __contains__(self, id: str) -> bool:
-        indexes = [self._index, *(shelf.index for shelf in self.shelves)]
+        indexes = [self._index, self._spoken_index, *(shelf.index for shelf in self.shelves)]
         return any(index.find(id) is not None for index in indexes)
 
     def video(self, id: str, duration: float | None = None) -> Video:
@@ -75,8 +93,9 @@ class VideoLibrary:
 
     def spec(self, stream: str) -> FeatureSpec:
         """The stream as the backbones named give it, or else the stores, or else the default."""
-        if stream == CHANGE.stream:
-            return CHANGE
+        for own in CHANGE, SPEECH:
+            if stream == own.stream:
+                return own
         if named := [spec for spec in self.named_specs() if spec.stream == stream]:
             return named[0]
         stored = [spec for spec in self._stored_specs() if spec.stream == stream]
@@ -107,9 +126,12 @@ class VideoLibrary:
     def default_stream(self) -> str:
         """Pictures before motion, and what is named or stored before what must be computed."""
         streams = [spec.stream for spec in [*self.named_specs(), *self._stored_specs()]]
-        if "frame" in streams or not streams or (self._files and set(streams) == {"flow"}):
+        seen = [stream for stream in streams if stream not in ("flow", SPEECH.stream)]
+        if seen:
+            return "frame" if "frame" in seen else seen[0]
+        if self._files:
             return "frame"
-        return next((stream for stream in streams if stream != "flow"), "flow")
+        return SPEECH.stream if self._spoken else min(streams, default="frame")
 
     def default_spec(self) -> FeatureSpec:
         return self.spec(self.default_stream())
@@ -134,11 +156,22 @@ class VideoLibrary:
         target = Store(Path(store))
         target.check_writable()
         computable = [spec for spec in specs if spec.preprocessing]
-        files = {id: self._file(id) for id in map(self._index.find, ids) if id is not None}
+        files = self.files(ids) if computable else {}
         precision = str(self._compute.dtype).removeprefix("torch.")
         filled = fill(target, files, computable, self.encoder, precision)
         self.shelves[:0] = target.shelves()
         return filled
+
+    def files(self, ids: Iterable[str]) -> dict[str, VideoFile]:
+        """Those with pictures."""
+        found = (id for id in map(self._index.find, ids) if id is not None)
+        return {id: self._file(id) for id in found if self._is_filmed(id)}
+
+    def _is_filmed(self, id: str) -> bool:
+        """A file that cannot be opened counts, so that its fault is reported."""
+        with suppress(InputError):
+            return self.video(id).file is not None
+        return True
 
     def _file(self, id: str) -> VideoFile:
         return VideoFile(self._files[id], self._fps)
@@ -150,7 +183,10 @@ class VideoLibrary:
 def _open(path: Path) -> list[Shelf]:
     if not path.exists():
         raise InputError(f"There is no store at {path}. Check the path, or make it with extract.")
-    shelves = (path.is_dir() and Store(path).shelves()) or foreign_shelves(path)
+    shelves = Store(path).shelves() if path.is_dir() else []
+    if shelves or Store(path).has_only_transcripts():
+        return shelves
+    shelves = foreign_shelves(path)
     if not shelves:
         raise InputError(
             f"{path} holds no features. Name a folder that extract wrote, an HDF5 file, or a "

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,11 +16,21 @@ import numpy as np
 from densecap.errors import DensecapError, InputError, UsageError
 from densecap.features.entries import Entry, Shelf, hdf5_matrix, reading
 from densecap.features.spec import Features, FeatureSpec
-from densecap.system.files import clear_leftovers, replacing
+from densecap.speech.sources import FOLDER as TRANSCRIPTS
+from densecap.system.files import clear_leftovers, probe_folder, replacing
 from densecap.video import VideoFile
 
 VERSION = 1
 SPEC_FILE = "densecap-spec.json"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Stands in for the file of a video that has none."""
+
+    duration: float
+    fingerprint: str
+    weight: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,10 +45,13 @@ class Store:
             for path in found
         ]
 
+    def has_only_transcripts(self) -> bool:
+        return self.root.is_dir() and [p.name for p in self.root.glob("[!.]*")] == [TRANSCRIPTS]
+
     def check_writable(self) -> None:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.root).close()
+            probe_folder(self.root)
         except OSError as error:
             cause = "it is a file" if self.root.is_file() else error.strerror
             raise UsageError(
@@ -65,7 +77,7 @@ class Store:
         except InputError:
             return False
 
-    def write(self, id: str, features: Features, video: VideoFile, precision: str) -> None:
+    def write(self, id: str, features: Features, video: VideoFile | Origin, precision: str) -> None:
         # Built in memory, because HDF5 does not survive a full disk.
         content = io.BytesIO()
         with h5py.File(content, "w") as file:

@@ -12,12 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from densecap.errors import InputError
+from densecap.events import Segment
 from densecap.features.computing import Encoder, Job, compute_features
 from densecap.features.entries import Entry, Shelf, reading
 from densecap.features.spec import Features, FeatureSpec, nearest
+from densecap.features.speech import SPEECH, speech_features
+from densecap.formats.labels import overruns
+from densecap.speech import Speech, Transcript
+from densecap.system.console import log
 from densecap.system.files import digest, stamp
 from densecap.video import Size, VideoFile
 from densecap.video.limits import check_stated_length
+from densecap.video.recording import Recording
 
 
 class Sources(Protocol):
@@ -25,6 +31,9 @@ class Sources(Protocol):
 
     @property
     def shelves(self) -> Sequence[Shelf]: ...
+
+    @property
+    def speech(self) -> Speech | None: ...
 
     def encoder(self, spec: FeatureSpec) -> Encoder: ...
 
@@ -56,9 +65,9 @@ class _Pictures(Sequence[np.ndarray]):
 
 
 class Video:
-    """What a captioner or a proposer is handed. `id`, `path`, `duration` and `frames` are public.
+    """What a captioner or a proposer is handed.
 
-    `path` is None where only features were given.
+    `id`, `path`, `duration`, `frames` and `said` are public. `path` is None without a file.
     """
 
     def __init__(
@@ -66,7 +75,7 @@ class Video:
     ) -> None:
         self.id = id
         self.path: Path | None = file.path if file else None
-        self._file = file
+        self._recording = Recording(file) if file else None
         self._sources = sources
         self._annotated_duration = duration
         self._computed: dict[FeatureSpec, Features] = {}
@@ -76,9 +85,31 @@ class Video:
     def __repr__(self) -> str:
         return f"Video({self.id!r})"
 
-    @property
+    @cached_property
     def file(self) -> VideoFile | None:
-        return self._file
+        """None if there are only features or words."""
+        recording = self._recording
+        if recording is None or (self._sources.speech and not recording.has_pictures):
+            return None
+        return recording.file
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether there is a file of them, or features made of them."""
+        return bool(self.file) or any(shelf.spec != SPEECH for shelf, _ in self._openers())
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        """Empty unless the run listens."""
+        speech = self._sources.speech
+        found = speech.transcript(self.id, self._recording) if speech else Transcript()
+        if self._recording and overruns(found.cues, self._recording.duration):
+            log.warning("The transcript of %s runs well past its end. Check its times.", self.id)
+        return found
+
+    def said(self, segment: Segment) -> str:
+        """The words that are spoken in a segment."""
+        return self.transcript.said(segment)
 
     @cached_property
     def duration(self) -> float:
@@ -89,10 +120,16 @@ class Video:
         for shelf, entry in self._sound_entries():
             if entry.duration and self._is_current(shelf, entry):
                 return entry.duration
-        if self._file:
-            return self._file.duration
+        if self.file:
+            return self.file.duration
+        if self._recording:
+            return self._recording.duration
         if self._annotated_duration:
             return self._annotated_duration
+        if self._sources.speech and not self.has_pictures:
+            if not self.transcript.duration:
+                raise InputError(f"The transcript of {self.id} is empty. Check its file.")
+            return self.transcript.duration
         faults = []
         for shelf, _ in self._openers():
             try:
@@ -104,14 +141,18 @@ class Video:
     @property
     def identity(self) -> str:
         """Changes when the file or the stored features do."""
-        facts: list[object] = [self._file and self._file.fingerprint, self._annotated_duration]
+        facts: list[object] = [self._recording and self._recording.fingerprint]
+        facts.append(self._annotated_duration)
+        if speech := self._sources.speech:
+            facts.append(speech.identity(self.id))
         for _, entry in self._sound_entries():
             facts += [stamp(entry.path), entry.times is not None and entry.times.tobytes()]
         return digest(facts)
 
     def default_spec(self) -> FeatureSpec:
         """The features to use when no model says which."""
-        return self._sources.default_spec()
+        has_only_words = self._sources.speech and not self.has_pictures
+        return SPEECH if has_only_words else self._sources.default_spec()
 
     def has(self, spec: FeatureSpec) -> bool:
         """Whether these features are stored, or can be computed from the file."""
@@ -132,11 +173,14 @@ class Video:
 
     def prepare(self, specs: Iterable[FeatureSpec]) -> None:
         """Compute, in one pass over the file, those of `specs` that are not at hand."""
+        specs = list(specs)
+        if SPEECH in specs and self._sources.speech and SPEECH not in self._computed:
+            self._computed[SPEECH] = speech_features(self.transcript, self.duration)
         missing = [one for one in specs if one not in self._computed and not self.is_stored(one)]
         for spec in missing:
             self.check(spec)
-        if missing and self._file:
-            job = Job(self._file, {spec: self._sources.encoder(spec) for spec in missing})
+        if missing and self.file:
+            job = Job(self.file, {spec: self._sources.encoder(spec) for spec in missing})
             (outcome,) = compute_features([job])
             if isinstance(outcome, InputError):
                 raise outcome
@@ -171,15 +215,17 @@ class Video:
         return self._require_file().thumbnails(list(times))
 
     def _require_file(self) -> VideoFile:
-        if self._file is None:
+        if self.file is None:
             raise InputError(
-                f"Frames of {self.id} are needed, but only its features are here. Name the video "
-                "file too."
+                f"Frames of {self.id} are needed, but only its features or words are here. "
+                "Name the video file too."
             )
-        return self._file
+        return self.file
 
     def _can_compute(self, spec: FeatureSpec) -> bool:
-        return self._file is not None and spec.preprocessing is not None
+        if spec == SPEECH:
+            return self._sources.speech is not None
+        return self.file is not None and spec.preprocessing is not None
 
     def _require(self, spec: FeatureSpec) -> _Timed:
         if spec in self._stored:
@@ -195,14 +241,15 @@ class Video:
             )
         others = ", ".join(str(shelf.spec) for shelf, _ in self._openers()) or "none"
         remedy = "Name the video file, or" if spec.backbone else "Give `features`"
+        remedy = "Give `speech`, or" if spec == SPEECH else remedy
         raise InputError(
             f"{self.id} lacks the stream {spec}; stored: {others}. {remedy} a store that has it."
         )
 
     def _time(self, entry: Entry, spec: FeatureSpec) -> _Timed:
         known = self._annotated_duration
-        if self._file and not (known or entry.duration):
-            known = self._file.duration
+        if self.file and not (known or entry.duration):
+            known = self.file.duration
         if timing := entry.timing(known):
             return _Timed(entry, *timing)
         raise InputError(
@@ -225,8 +272,8 @@ class Video:
 
     def _is_current(self, shelf: Shelf, entry: Entry) -> bool:
         """Without the file, the video is the one that was last extracted into the store."""
-        if self._file or not shelf.store:
-            return entry.fingerprint in (None, self._file and self._file.fingerprint)
+        if self.file or not shelf.store:
+            return entry.fingerprint in (None, self.file and self.file.fingerprint)
         beside = [other for of, other in self._sound_entries() if of.store == shelf.store]
         return entry.same_video(max(beside, key=lambda other: other.path.stat().st_mtime_ns))
 

@@ -34,6 +34,12 @@ def sentence_of(event: Event | Segment) -> str:
     return event.sentence if isinstance(event, Event) else ""
 
 
+def speech_of(event: Event | Segment) -> dict[str, str]:
+    """Its field `speech`, if it has one."""
+    speech = getattr(event, "speech", None)
+    return {} if speech is None else {"speech": speech}
+
+
 def has_sentences(results: Sequence[VideoResult]) -> bool:
     """False for the results of proposing alone."""
     return not any(isinstance(event, Segment) for result in results for event in result.events)

@@ -1,5 +1,6 @@
 """Pretrained weights by hub name or from a folder. After the first download, no network."""
 
+import json
 import logging
 import re
 from contextlib import nullcontext, suppress
@@ -14,7 +15,7 @@ from huggingface_hub.utils import disable_progress_bars
 from densecap.errors import DensecapError
 from densecap.system.console import log, stderr
 
-MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.safetensors")
+MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.safetensors")
 PINNED = {
     "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct": "4cde9d208e19519c36917aa170fffc7e381aa0ad",
@@ -58,6 +59,13 @@ def address(name: str, folder: Path) -> str:
     if Path(name).is_dir():
         return str(folder.resolve())
     return f"{name.partition('@')[0]}@{folder.name}"
+
+
+def model_type(folder: Path) -> str | None:
+    """As transformers names it. None if the folder does not say."""
+    with suppress(OSError, ValueError, AttributeError):
+        return json.loads((folder / "config.json").read_bytes()).get("model_type")
+    return None
 
 
 def _snapshot(repository: str, revision: str, patterns: tuple[str, ...]) -> Path:

@@ -10,7 +10,8 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from densecap.errors import InputError
+from densecap.errors import DensecapError, InputError
+from densecap.system.devices import OUT_OF_MEMORY, is_out_of_memory
 from densecap.system.files import replacing
 
 FORMAT_VERSION = 1
@@ -45,7 +46,8 @@ def read_model(path: Path) -> ModelFile:
         if (version := details.pop("version")) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade densecap to open it.")
         names = stored.keys()
-        tensors = {name: stored.get_tensor(name) for name in names}
+        # Copied, because Windows cannot replace a file that is still mapped.
+        tensors = {name: stored.get_tensor(name).clone() for name in names}
         return ModelFile(details.pop("architecture"), details, tensors)
 
 
@@ -64,6 +66,8 @@ def understanding(path: Path) -> Iterator[None]:
         TypeError,
         ValueError,
     ) as error:
+        if is_out_of_memory(error):
+            raise DensecapError(OUT_OF_MEMORY) from error
         raise InputError(
             f"{path} is damaged or is not a densecap model. "
             "Name a file written by `densecap train` or `densecap fuse`."

@@ -3,10 +3,14 @@
 They use the oneDNN kernels that PyTorch's own compiler emits on x86, without needing a compiler.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 
-from densecap.system.devices import has_onednn
+from densecap.system.devices import cpu_has, has_onednn
 
 
 def pack_linears(network: nn.Module, int8: bool = False) -> None:
@@ -19,13 +23,20 @@ def pack_linears(network: nn.Module, int8: bool = False) -> None:
 
 
 def packed(linear: nn.Linear, int8: bool = False) -> nn.Module:
+    """The operators are private to torch, so each kind is tried before it is trusted."""
     weight = linear.weight
-    if not has_onednn(weight.device):
-        return linear
-    if int8:
-        return Int8Linear(linear)
-    supported = weight.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return PackedLinear(linear) if supported else linear
+    for kind in (Int8Linear, PackedLinear)[not int8 :]:
+        if has_onednn(weight.device) and _works(kind, weight.dtype):
+            return kind(linear)
+    return linear
+
+
+@cache
+def _works(kind: Callable[[nn.Linear], nn.Module], dtype: torch.dtype) -> bool:
+    with torch.random.fork_rng(devices=[]), torch.no_grad(), suppress(Exception):
+        linear, x = nn.Linear(64, 64, dtype=dtype), torch.rand(2, 64, dtype=dtype)
+        return torch.allclose(kind(linear)(x), linear(x), atol=0.05)
+    return False
 
 
 class PackedLinear(nn.Module):
@@ -47,7 +58,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         weight = linear.weight.detach().float()
         # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
-        levels = 127 if torch.cpu._is_vnni_supported() else 63
+        levels = 127 if cpu_has("vnni") else 63
         self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / levels
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
         whole = (weight / self.scales[:, None]).round().to(torch.int8)

@@ -89,7 +89,7 @@ class SentenceEmbedder:
     @torch.inference_mode()
     def _embed(self, tokens: Sequence[list[int]]) -> NDArray[np.float32]:
         inputs = self._tokenizer.pad(
-            {"input_ids": tokens}, padding_side="right", return_tensors="pt"
+            {"input_ids": list(tokens)}, padding_side="right", return_tensors="pt"
         ).to(self._model.device)
         hidden, mask = self._model(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
         pooled = torch.cat([pool(hidden, mask) for pool in self._poolings], dim=1)

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
-from densecap.events import Event, Segment
+from densecap.events import Event, Segment, with_speech
 from densecap.formats import VideoResult
+from densecap.formats.results import speech_of
 from densecap.system.console import log, some_of
 from densecap.system.files import clear_leftovers, digest, replacing
+from densecap.system.notebook import Notebook
 
 FORMAT_VERSION = 1
 _DAMAGED = (OSError, ValueError, LookupError, TypeError, AttributeError)
@@ -22,6 +24,7 @@ class Journal:
 
     def __init__(self, output: Path) -> None:
         self.folder = Path(f"{output}.progress")
+        self.notebook = Notebook(self.folder / "events")
 
     def recall(self, id: str, key: str) -> VideoResult | None:
         """Also repeats the warnings that the video gave."""
@@ -40,7 +43,8 @@ class Journal:
             "key": key,
             "id": result.id,
             "duration": result.duration,
-            "events": [astuple(event) for event in result.events],
+            "events": [astuple(event)[: 3 + isinstance(event, Event)] for event in result.events],
+            "speech": [speech_of(event).get("speech") for event in result.events],
             "thumbnails": [base64.b64encode(jpeg).decode() for jpeg in result.thumbnails],
             "curves": result.curves,
             "candidates": [astuple(candidate) for candidate in result.candidates],
@@ -49,12 +53,22 @@ class Journal:
         with replacing(self._path(result.id)) as temporary:
             temporary.write_text(json.dumps(entry), "ascii")
 
+    def forget(self, id: str) -> None:
+        """A single video that is done needs no journal. Captions that were paid for stay."""
+        with suppress(OSError):
+            self._path(id).unlink()
+        for folder in self.notebook.folder, self.folder:
+            with suppress(OSError):
+                folder.rmdir()
+
     def _path(self, id: str) -> Path:
         return self.folder / f"{digest(id)}.json"
 
 
 def _read_entry(entry: dict) -> VideoResult:
     events: tuple = tuple((Event if len(e) == 4 else Segment)(*e) for e in entry["events"])
+    if any(said is not None for said in entry.get("speech", ())):
+        events = tuple(map(with_speech, events, entry["speech"]))
     return VideoResult(
         entry["id"],
         entry["duration"],

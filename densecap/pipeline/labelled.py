@@ -1,6 +1,7 @@
 """The labelled videos that `train` and `fuse` learn from."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from densecap.errors import InputError
@@ -9,6 +10,7 @@ from densecap.formats import Annotations, AnnotationSource, read_annotations
 from densecap.formats.labels import overruns
 from densecap.pipeline.jobs import Durations
 from densecap.pipeline.options import Inputs, Options
+from densecap.speech.sources import is_recognised
 from densecap.system.console import log, some_of
 from densecap.training.data import Labelled, repaired
 
@@ -19,8 +21,10 @@ class LabelledVideos:
     """Features that must come from video files are extracted once, into `OUTPUT.features`."""
 
     def __init__(self, options: Options, inputs: Inputs, output: Path) -> None:
-        self.library, self.has_files = options.library(inputs), bool(inputs.videos)
         self.store, self.skip_missing = Path(f"{output}.features"), inputs.skip_missing
+        if inputs.videos and is_recognised(inputs.speech) and not inputs.features:
+            inputs = replace(inputs, features=self.store)
+        self.library, self.has_files = options.library(inputs), bool(inputs.videos)
         self.fields = inputs.fields
 
     def read(self, source: AnnotationSource) -> Annotations:
@@ -52,6 +56,7 @@ class LabelledVideos:
 
     def _extract(self, ids: Sequence[str], specs: Sequence[FeatureSpec]) -> None:
         """A file that fails here fails again, and is reported, when it is checked."""
+        specs = [spec for spec in specs if spec.preprocessing]
         if self.has_files and specs:
             videos = (self.library.video(id) for id in ids if id in self.library)
             needed = [video.id for video in videos if not all(map(video.is_stored, specs))]

@@ -15,6 +15,7 @@ from densecap.pipeline.options import Inputs, Options, gathered
 from densecap.system import distributed
 from densecap.system.console import log
 from densecap.system.files import PathLike, Paths, check_outputs, listed, paths_among
+from densecap.system.threads import sharing_cores
 from densecap.training.captioner import CaptionerTraining, TrainOptions
 from densecap.training.data import Labelled, clips_of, hold_out, usual_split
 from densecap.training.evaluation import METRICS
@@ -25,6 +26,7 @@ from densecap.training.proposer import train_proposer
 KINDS = ("captioner", "proposer")
 
 
+@sharing_cores(adapt=False)  # another number of threads would round differently
 def train(
     kind: str,
     annotations: AnnotationSource,
@@ -32,6 +34,7 @@ def train(
     *,
     videos: Paths = (),
     features: Paths = (),
+    speech: PathLike | None = None,
     split: str | None = None,
     fields: GivenFields = None,
     validation: AnnotationSource | None = None,
@@ -61,6 +64,7 @@ def train(
         output: The model file to write.
         videos: The videos that the annotations are about, or their folder.
         features: Stores to read features from, rather than compute them.
+        speech: The source of the stream "speech": "whisper", "embedded", or transcripts.
         split: The split to train on; by default the training split, if there are splits.
         fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         validation: Annotations to validate on. With none, some videos are held out.
@@ -129,6 +133,7 @@ def train(
     )
 
 
+@sharing_cores()
 def fuse(
     annotations: AnnotationSource,
     captioners: Paths,
@@ -136,6 +141,7 @@ def fuse(
     *,
     videos: Paths = (),
     features: Paths = (),
+    speech: PathLike | None = None,
     split: str | None = None,
     fields: GivenFields = None,
     metric: str = "cider",
@@ -154,6 +160,7 @@ def fuse(
         output: The model file to write.
         videos: The videos that the annotations are about, or their folder.
         features: Stores to read features from, rather than compute them.
+        speech: The source of the stream "speech": "whisper", "embedded", or transcripts.
         split: The split to tune on; by default the validation split, if there are splits.
         fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         metric: "cider", "meteor", "bleu" or "rouge".
@@ -165,6 +172,8 @@ def fuse(
         precision: "auto", "float32", "bfloat16" or "int8".
     """
     options = gathered(Options, locals())
+    if options.question.is_free:
+        raise UsageError("A fusion takes one prompt for all events. Leave out the placeholders.")
     names = list(dict.fromkeys(listed(options.captioners)))
     if len(names) < 2:
         raise UsageError("Fusion takes two captioners or more. Name each with `captioners`.")
@@ -226,7 +235,7 @@ def _divide(
 
 
 def _sources(options: Options, keywords: Mapping[str, Any], *read: object) -> LabelledVideos:
-    if not keywords["videos"] and not keywords["features"]:
+    if not any(keywords[name] for name in ("videos", "features", "speech")):
         raise UsageError("Name the videos with `videos`, or their features with `features`.")
     inputs, output = gathered(Inputs, keywords), Path(keywords["output"])
     sources = LabelledVideos(options, inputs, output)

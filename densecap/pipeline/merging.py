@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from densecap.events import Event
 from densecap.formats import VideoResult
+from densecap.system.console import log
 
 NEIGHBOURING_SECONDS = 0.5
 SCORE_DIGITS = 4
@@ -16,6 +17,9 @@ def tidied(
     """`draft` with `events`, one for each of its segments, merged and filtered."""
     runs = runs_of_one_sentence(events) if merge else [[index] for index in range(len(events))]
     merged = [(_joined([events[index] for index in run]), run[0]) for run in runs]
+    if joined := len(events) - len(runs):
+        message = "%s: merged %d of %d events into neighbours with the same sentence (`merge`)."
+        log.info(message, draft.id, joined, len(events))
     kept = [(event, first) for event, first in merged if event.score >= min_score]
     return replace(
         draft,

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from densecap.captioners.loading import CaptionerOptions
+from densecap.captioners.options import CaptionerOptions
 from densecap.errors import UsageError, require_range, unknown
 from densecap.features import VideoLibrary
 from densecap.formats import AnnotationSource, GivenFields
@@ -14,6 +14,7 @@ from densecap.proposals import Proposer
 from densecap.proposals.story import GRANULARITIES
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import PathLike, Paths, files_in, listed, paths_among
+from densecap.video.find import is_list_file, with_lists_read
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ class Inputs:
 
     videos: Paths = ()
     features: Paths = ()
+    speech: Paths | None = None
     output: Paths = ()
     segments: AnnotationSource | None = None
     only: AnnotationSource | None = None
@@ -44,7 +46,9 @@ class Inputs:
         for name in ("videos", "features", "output"):
             if not paths_among(getattr(self, name)):
                 object.__setattr__(self, name, listed(getattr(self, name)))
-        if not self.videos and not self.features:
+        if any(map(is_list_file, listed(self.videos))):
+            object.__setattr__(self, "videos", with_lists_read(listed(self.videos)))
+        if not self.videos and not self.features and not self.speech:
             raise UsageError("Name a video or a folder of videos, or a store with `features`.")
 
     @property
@@ -54,7 +58,9 @@ class Inputs:
     @property
     def files(self) -> list[Path]:
         """Those that are read, other than videos."""
-        return paths_among(self.segments, self.only, self.references, *listed(self.features))
+        return paths_among(
+            self.segments, self.only, self.references, *listed(self.speech), *listed(self.features)
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,7 +102,8 @@ class Options(CaptionerOptions):
     @property
     def settings(self) -> dict[str, Any]:
         """All but the models, which have identities of their own."""
-        names = {field.name for field in fields(self)} - {"captioners", "proposer", "device"}
+        names = {field.name for field in fields(self)}
+        names -= {"captioners", "proposer", "device", "server", "concurrency"}
         return {name: getattr(self, name) for name in sorted(names)}
 
     @property
@@ -106,7 +113,12 @@ class Options(CaptionerOptions):
         return [file for path in named for file in files_in(Path(str(path).removeprefix("vlm:")))]
 
     def library(self, inputs: Inputs) -> VideoLibrary:
-        sources = inputs.videos, inputs.features
         return VideoLibrary(
-            *sources, backbones=self.backbones, compute=self.compute, fps=inputs.fps
+            inputs.videos,
+            inputs.features,
+            speech=inputs.speech,
+            fields=inputs.fields,
+            backbones=self.backbones,
+            compute=self.compute,
+            fps=inputs.fps,
         )

@@ -18,13 +18,23 @@ from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.features.foreign import foreign_shelves
 from densecap.features.store import Store
-from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoResult, read_annotations
+from densecap.formats import (
+    Annotations,
+    AnnotationSource,
+    GivenFields,
+    IdIndex,
+    VideoResult,
+    read_annotations,
+)
 from densecap.pipeline.jobs import Durations
 from densecap.pipeline.outputs import Outputs
 from densecap.retrieval import CaptionIndex, Hit, Ranking
+from densecap.speech import Transcript
+from densecap.speech.sources import is_recognised
 from densecap.system.console import log, some_of
 from densecap.system.devices import Compute, choose_compute
-from densecap.system.files import Paths, listed, paths_among
+from densecap.system.files import PathLike, Paths, listed, paths_among
+from densecap.system.threads import sharing_cores
 
 
 class Hits(list[Hit]):
@@ -38,6 +48,8 @@ class Hits(list[Hit]):
 class _Keywords(TypedDict, total=False):
     features: Paths
     events: AnnotationSource | None
+    speech: PathLike | None
+    fields: GivenFields
     top: int
     output: Paths
     backbones: str | Sequence[str]
@@ -52,12 +64,15 @@ def search(query: str, videos: Paths = (), **keywords: Unpack[_Keywords]) -> Hit
 def search(
     query: list[str] | tuple[str, ...], videos: Paths = (), **keywords: Unpack[_Keywords]
 ) -> list[Hits]: ...
+@sharing_cores()
 def search(
     query: str | Sequence[str],
     videos: Paths = (),
     *,
     features: Paths = (),
     events: AnnotationSource | None = None,
+    speech: PathLike | None = None,
+    fields: GivenFields = None,
     top: int = 10,
     output: Paths = (),
     backbones: str | Sequence[str] = (),
@@ -74,6 +89,8 @@ def search(
         videos: A video file, a folder, or a list of them. Leave it out to search all of `features`.
         features: Stores of SigLIP's features. Those that `videos` lack are added to the first.
         events: Captions, whose words are matched too. They can also be searched alone.
+        speech: Match what is said too: "whisper", "embedded", or transcripts' file or folder.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         top: The most hits for a query.
         output: Files to write, each in the format that its extension names.
         backbones: Another SigLIP model, as "siglip=NAME" or "siglip=FOLDER".
@@ -84,14 +101,26 @@ def search(
     queries, videos, stores = listed(query), listed(videos), paths_among(*listed(features))
     if not queries or not all(isinstance(q, str) and any(map(str.isalnum, q)) for q in queries):
         raise UsageError("The query is empty. Say what to find, as in 'a person opens a door'.")
-    if not videos and not stores and events is None:
+    if not videos and not stores and events is None and not speech:
         raise UsageError("After the query, name videos, or give `features` or `events`.")
     require_range("`top`", top, 1)
     compute = choose_compute(device, precision)
-    readable = stores[1:] if videos and stores and _is_new(stores[0]) else stores
-    library = VideoLibrary(videos, readable, backbones=backbones, compute=compute, fps=fps)
-    spec = _spec(library, stores) if videos or stores else None
-    run = _Search(queries, library, top, events)
+    is_new = videos and stores and _is_new(stores[0])
+    readable = stores[1:] if is_new and not is_recognised(speech) else stores
+    library = VideoLibrary(
+        videos,
+        readable,
+        speech=speech,
+        fields=fields,
+        backbones=backbones,
+        compute=compute,
+        fps=fps,
+    )
+    has_rows = any(shelf.spec.backbone == SIGLIP for shelf in library.shelves)
+    has_only_words = speech and not has_rows and not library.files(library.ids)
+    spec = _spec(library, stores) if (videos or stores) and not has_only_words else None
+    given = None if events is None else read_annotations(events, Durations(library), fields)
+    run = _Search(queries, library, top, given)
     outputs = Outputs(output, run.ids, fps)
     outputs.check(library.paths, paths_among(events, *stores), sentences=True)
     if spec is None:
@@ -109,7 +138,7 @@ def search(
 
 
 def _is_new(store: Path) -> bool:
-    if store.is_dir() and Store(store).shelves():
+    if store.is_dir() and (Store(store).shelves() or Store(store).has_only_transcripts()):
         return False
     if store.exists() and foreign_shelves(store):  # ours beside them would hide them
         raise UsageError(f"{store} holds other programs' features. Give `features` a new folder.")
@@ -139,18 +168,30 @@ def _text_tower(spec: FeatureSpec, source: str | None, compute: Compute) -> Text
 
 class _Search:
     def __init__(
-        self, queries: list[str], library: VideoLibrary, top: int, events: AnnotationSource | None
+        self, queries: list[str], library: VideoLibrary, top: int, given: Annotations | None
     ) -> None:
         self.queries, self.library = queries, library
-        given = None if events is None else read_annotations(events, Durations(library))
         self.captions_source = given and given.source
         self.ids = list(library.ids or (given.videos if given else ()))
         self.durations: dict[str, float] = {}
-        index = CaptionIndex(self._captions(given) if given else {})
+        self.failures: dict[str, str] = {}
+        self.transcripts: dict[str, Transcript] = {}
+        texts = self._captions(given) if given else {}
+        for id in self.ids if library.speech else ():
+            texts[id] = [*texts.get(id, ()), *self._sentences(id)]
+        index = CaptionIndex(texts)
         self.rankings = [Ranking(top, index.matches(query)) for query in queries]
         self.hits: list[list[Hit]] = []
         self.curves: dict[str, dict[str, Any]] = {}
-        self.failures: dict[str, str] = {}
+
+    def _sentences(self, id: str) -> list[Event]:
+        try:
+            video = self.library.video(id)
+            self.transcripts[id], self.durations[id] = video.transcript, video.duration
+        except InputError as error:
+            self.failures[id] = str(error)
+            return []
+        return video.transcript.sentences
 
     def _captions(self, given: Annotations) -> dict[str, list[Event]]:
         """By the ids of the videos searched. A sentence without times covers its whole video."""
@@ -162,6 +203,7 @@ class _Search:
             end = labels.duration or max((event.end for event in labels.events), default=0.0)
             whole = np.inf if self.library.ids else end
             timed = [*labels.events, *(Event(0, whole, text) for text in labels.descriptions)]
+            timed += [Event(e.start, e.end, e.speech) for e in labels.events if e.speech]
             captions[id] = [event for event in timed if event.sentence and event.end]
             self.durations[id] = end
         if not any(captions.values()):
@@ -182,6 +224,8 @@ class _Search:
         for id in [id for id in self.ids if id not in self.failures]:
             try:
                 video = self.library.video(id)
+                if self.library.speech and not video.has_pictures:
+                    continue
                 features, self.durations[id] = video.features(spec), video.duration
             except InputError as error:
                 self.failures[id] = str(error)
@@ -213,7 +257,11 @@ class _Search:
         ranked: dict[str, dict[int, Event]] = defaultdict(dict)
         pairs = zip(self.queries, self.hits, strict=True)
         for rank, (query, hit) in enumerate(((q, hit) for q, hits in pairs for hit in hits), 1):
-            ranked[hit.video][rank] = Event(hit.start, hit.end, query, hit.score)
+            event, heard = (
+                Event(hit.start, hit.end, query, hit.score),
+                self.transcripts.get(hit.video),
+            )
+            ranked[hit.video][rank] = replace(event, speech=heard.said(event) if heard else None)
         results = []
         for id, events in ranked.items():
             result = VideoResult(id, self.durations[id], (*events.values(),), ranks=(*events,))

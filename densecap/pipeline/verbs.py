@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, TypedDict, Unpack, overload
 
 from densecap.captioners.base import BatchCaptioner
-from densecap.captioners.loading import Choice, Loader
+from densecap.captioners.loading import Loader
+from densecap.captioners.options import Choice
 from densecap.errors import UsageError, require_range
 from densecap.events import Event, Segment
 from densecap.formats import AnnotationSource, GivenFields
@@ -23,6 +24,7 @@ Several = list[Any] | tuple[PathLike, ...] | set[Any] | Iterator[PathLike]  # bu
 class _Inputs(TypedDict, total=False):
     output: Paths
     features: Paths
+    speech: PathLike | None
     only: AnnotationSource | None
     split: str | None
     fields: GivenFields
@@ -52,11 +54,15 @@ class _Finding(TypedDict, total=False):
 
 class _Captioning(TypedDict, total=False):
     captioners: Choice | Sequence[Choice]
+    quality: str | None
     fusion: str
     fusion_weights: Sequence[float] | None
     prompt: str | None
     frames: int | None
+    max_tokens: int | None
     beam_size: int | None
+    server: str | None
+    concurrency: int | None
     min_score: float
     merge: bool
 
@@ -76,11 +82,15 @@ def caption(
     *,
     output: Paths = (),
     captioners: Choice | Sequence[Choice] = (),
+    quality: str | None = None,
     fusion: str = "late",
     fusion_weights: Sequence[float] | None = None,
     prompt: str | None = None,
     frames: int | None = None,
+    max_tokens: int | None = None,
     beam_size: int | None = None,
+    server: str | None = None,
+    concurrency: int | None = None,
     min_score: float = 0.0,
     merge: bool = True,
     segments: AnnotationSource | None = None,
@@ -91,6 +101,7 @@ def caption(
     max_events: int | None = None,
     references: AnnotationSource | None = None,
     features: Paths = (),
+    speech: PathLike | None = None,
     only: AnnotationSource | None = None,
     split: str | None = None,
     fields: GivenFields = None,
@@ -108,11 +119,16 @@ def caption(
         videos: A video file, a folder, or a list of them. Leave it out to do all of `features`.
         output: Files to write, each in the format that its extension names.
         captioners: Names, model files or `Captioner` objects. Several are fused.
+        quality: "fast", "default" or "best", in place of naming a captioner.
         fusion: "late" averages next-token probabilities; "none" takes one captioner.
         fusion_weights: One for each captioner; equal if left out.
-        prompt: What a vision-language model is asked.
+        prompt: What a vision-language model is asked. It may hold {previous}, {start}, {end} and
+            {speech}.
         frames: How many frames of an event it sees.
+        max_tokens: Keep its whole reply, up to this length, and not only the first sentence.
         beam_size: How many sentences the search keeps in play; 1 is greedy decoding.
+        server: The base address for the captioner "server:MODEL".
+        concurrency: How many requests it is sent at once; 4 if left out.
         min_score: Drop the events that score less.
         merge: Join neighbours that get the same sentence.
         segments: Caption these segments as they are, in place of a proposer's.
@@ -123,6 +139,7 @@ def caption(
         max_events: The most events in one video.
         references: Labels to show beside the results on an HTML page.
         features: Stores to read features from, rather than compute them.
+        speech: Listen too: "whisper", "whisper:NAME", "embedded", or transcripts' file or folder.
         only: Do just the videos that these annotations list.
         split: Take this split of the annotations.
         fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
@@ -151,6 +168,7 @@ def propose(
     max_events: int | None = None,
     references: AnnotationSource | None = None,
     features: Paths = (),
+    speech: PathLike | None = None,
     only: AnnotationSource | None = None,
     split: str | None = None,
     fields: GivenFields = None,
@@ -174,6 +192,7 @@ def propose(
         max_events: The most events in one video.
         references: Labels to show beside the results on an HTML page.
         features: Stores to read features from, rather than compute them.
+        speech: Listen too: "whisper", "whisper:NAME", "embedded", or transcripts' file or folder.
         only: Do just the videos that these annotations list.
         split: Take this split of the annotations.
         fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
@@ -212,6 +231,7 @@ class Pipeline(Options):
         segments: AnnotationSource | None = None,
         references: AnnotationSource | None = None,
         features: Paths = (),
+        speech: PathLike | None = None,
         only: AnnotationSource | None = None,
         split: str | None = None,
         fields: GivenFields = None,
@@ -237,6 +257,7 @@ class Pipeline(Options):
         top: int | None = None,
         references: AnnotationSource | None = None,
         features: Paths = (),
+        speech: PathLike | None = None,
         only: AnnotationSource | None = None,
         split: str | None = None,
         fields: GivenFields = None,
@@ -250,6 +271,8 @@ class Pipeline(Options):
         if inputs.segments is not None and (self.proposer or self.story):
             names = ", ".join(f"`{name}`" for name in [*self.story] or ["proposer"])
             raise UsageError(f"`segments` takes the proposer's place. Leave out {names}.")
+        if "{speech}" in (self.prompt or "") and not inputs.speech:
+            raise UsageError("The prompt holds {speech}. Say where it comes from with `speech`.")
         run, with_frames = Run(self, inputs), bool(inputs.videos)
         proposer = self._proposer if inputs.segments is None else None
         if with_frames not in self._captioners:

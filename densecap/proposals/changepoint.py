@@ -14,7 +14,7 @@ from densecap.proposals.ward import hierarchy
 # Error is in seconds times squared distance between rows of length 1, and prices are in `_unit`s.
 PRICE = 4.0  # of a piece
 SHORT_PRICE = 3.0  # added to it, over the piece's seconds
-JUMP_DISCOUNT, MOST_DISCOUNT = 3.3, 3.0  # taken from it where the piece begins with a jump
+JUMP_DISCOUNT, MOST_DISCOUNT = 2.0, 3.0  # taken from it where the piece begins with a jump
 NOISE = 0.1  # added to the video's variance, so that the flicker of a still scene does not count
 SHORT_VIDEO_SECONDS = 20.0  # in a shorter video, smaller changes matter
 SHORTEST_SECONDS = 2.0  # a flash, a fade or a fast pan is over sooner
@@ -38,9 +38,10 @@ class Changepoint(RankingProposer):
         # A good event has a boundary at both ends and none inside.
         scores = boundary[spans].min(axis=1) * level / (level + heights)
         edges = _partition(signal, np.flatnonzero(cuts > LEAST_HEIGHT * unit), spread, unit)
+        times = signal.edges.tolist()
         pieces = (
-            Segment(*signal.edges[ends].tolist(), float(boundary[ends].min()))
-            for ends in map(list, pairwise(edges))
+            Segment(times[first], times[last], float(min(boundary[first], boundary[last])))
+            for first, last in pairwise(edges)
         )
         return Proposals(
             video.duration,
@@ -56,7 +57,7 @@ def _partition(signal: Signal, edges: Integers, spread: float, unit: float) -> l
     times, inner = signal.edges[edges], edges[1:-1]
     coarse = Signal(signal.means(times), times)
     jumps = 1 - np.einsum("ij,ij->i", signal.rows[inner - 1], signal.rows[inner])
-    prices = PRICE - np.append(0, JUMP_DISCOUNT * 0.6 * jumps / spread).clip(0, MOST_DISCOUNT)
+    prices = PRICE - np.append(0, JUMP_DISCOUNT * jumps / spread).clip(0, MOST_DISCOUNT)
     shortest = min(SHORTEST_SECONDS, times[-1] / 4)
     totals, previous = np.zeros(len(edges)), [0]
     for last in range(1, len(edges)):

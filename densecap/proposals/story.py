@@ -16,7 +16,8 @@ from densecap.proposals.signal import CALM_VARIANCE, Floats, Signal
 from densecap.proposals.snapping import into_shots, snapped
 
 GRANULARITIES = ("shots", "events", "chapters")
-CHAPTER_SECONDS = 30.0  # a video n x n times this long has n chapters
+CHAPTER_SECONDS = 30.0  # a video n x n times this long has n chapters...
+LONG_CHAPTER_SECONDS = 240.0  # ...until they are this long
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline
 FULL_SECONDS = 20.0  # a longer event is worth no more, unless it is one calm take
 TRIMMABLE_SHARE = 0.2  # neighbours that share this much of the shorter one are trimmed to fit
@@ -61,7 +62,7 @@ def choose_story(
     if min_length:
         story = lengthened(story, signal, min_length) or whole
     if granularity == "chapters":
-        story = into_chapters(story, signal, max(1, round((duration / CHAPTER_SECONDS) ** 0.5)))
+        story = into_chapters(story, signal, chapter_count(duration))
     if max_events and len(story) > max_events:
         story = into_chapters(story, signal, max_events)
     if overlap:
@@ -71,6 +72,10 @@ def choose_story(
         nested = snapped(nested, file, signal) if file else nested
         story += [event for event in nested if event.end - event.start >= (min_length or 0)]
     return sorted(story, key=lambda event: (event.start, -event.end))
+
+
+def chapter_count(duration: float) -> int:
+    return max(1, round(max((duration / CHAPTER_SECONDS) ** 0.5, duration / LONG_CHAPTER_SECONDS)))
 
 
 def _gains_per_second(candidates: Sequence[Segment], signal: Signal) -> Floats:

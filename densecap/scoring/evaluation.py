@@ -1,14 +1,20 @@
 """`score` and `compare`: read, line up, choose protocols, check, tally, report."""
 
-import gc
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TypeVar
 
-from densecap.formats import AnnotationSource, read_annotations
+from densecap.formats import (
+    AnnotationSource,
+    GivenFields,
+    StatedDurations,
+    read_annotations,
+    warn_of_misfits,
+)
 from densecap.scoring import checks, resampling
 from densecap.scoring.controls import Controls
 from densecap.scoring.engines import open_engine
@@ -19,6 +25,7 @@ from densecap.scoring.protocols import WITHOUT_SENTENCES, Scorer, choose_protoco
 from densecap.scoring.report import Comparison, Coverage, Report
 from densecap.scoring.tally import Tally
 from densecap.system.console import log, printable
+from densecap.system.memory import without_cycle_collection
 from densecap.version import __version__
 
 Value = TypeVar("Value")
@@ -33,6 +40,7 @@ def score(
     max_proposals_per_video: int | None = None,
     soda_references: str = "mean",
     split: str | None = None,
+    fields: GivenFields = None,
     engine: str = "native",
     only_present: bool = False,
     missing_as_zero: bool = False,
@@ -51,6 +59,7 @@ def score(
         max_proposals_per_video: The first events that count; for proposals, the average budget.
         soda_references: How SODA uses several sets of references: mean, merge or best.
         split: Score only this split of the references.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         engine: native, or reference for pycocoevalcap, which needs Java.
         only_present: Leave out the videos that the predictions lack.
         missing_as_zero: Count those videos as 0 in soda and clips too.
@@ -73,6 +82,7 @@ def compare(
     max_proposals_per_video: int | None = None,
     soda_references: str = "mean",
     split: str | None = None,
+    fields: GivenFields = None,
     engine: str = "native",
     only_present: bool = False,
     missing_as_zero: bool = False,
@@ -92,6 +102,7 @@ def compare(
         max_proposals_per_video: The first events that count; for proposals, the average budget.
         soda_references: How SODA uses several sets of references: mean, merge or best.
         split: Score only this split of the references.
+        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
         engine: native, or reference for pycocoevalcap, which needs Java.
         only_present: Leave out the videos that either set of predictions lacks.
         missing_as_zero: Count those videos as 0 in soda and clips too.
@@ -111,24 +122,15 @@ class _Evaluation:
     tallies: Sequence[Tally]  # one for each protocol
 
 
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Scoring makes millions of objects and no cycles: looking for them takes a sixth of a run."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_cycle_collection()
+@without_cycle_collection()
 def _evaluate(
     systems: Sequence[AnnotationSource], given: AnnotationSource, options: Options
 ) -> list[_Evaluation]:
-    references = read_references(given, options.split)
-    predictions = [read_annotations(system, references.durations) for system in systems]
+    stated = StatedDurations(systems, options.fields)
+    references = read_references(given, options.split, stated, options.fields)
+    predictions = [read_annotations(one, references.durations, options.fields) for one in systems]
+    for pair in product(predictions, references.files):
+        warn_of_misfits(*pair)
     lineups = [line_up(file, references.files) for file in predictions]
     names = choose_protocols(lineups, options)
     if "soda" in names and not options.only_present and lineups[0].present != lineups[-1].present:

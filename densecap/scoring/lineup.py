@@ -11,11 +11,17 @@ from typing import Any
 import numpy as np
 
 from densecap.errors import InputError, UsageError
-from densecap.formats import Annotations, AnnotationSource, IdIndex, VideoLabels, read_annotations
+from densecap.formats import (
+    Annotations,
+    AnnotationSource,
+    GivenFields,
+    IdIndex,
+    VideoLabels,
+    read_annotations,
+)
 from densecap.system.console import log, printable, some_of
 
 _ROW_FIELDS = {"image_id", "video_id", "videoID", "video", "vname", "file", "start"}
-_PLACEHOLDERS = {"none", "null", "nan", "n/a", "placeholder", "dummy", "todo", "tbd"}
 
 Column = Sequence[VideoLabels | None]  # for each video its labels, or None if the file lacks it
 Videos = dict[str, VideoLabels]
@@ -61,11 +67,13 @@ class References:
         return {id: video.duration for id, video in videos if video.duration}
 
 
-def read_references(given: AnnotationSource, split: str | None) -> References:
+def read_references(
+    given: AnnotationSource, split: str | None, durations: Mapping[str, float], fields: GivenFields
+) -> References:
     sources = list(given) if isinstance(given, list | tuple) and _are_files(given) else [given]
     if not sources:
         raise UsageError("There are no references. Give at least one file of them.")
-    files = [read_annotations(source).select(split) for source in sources]
+    files = [read_annotations(source, durations, fields).select(split) for source in sources]
     for file in files:
         _refuse_placeholders(file)
     names = (Path(s).name if isinstance(s, str | os.PathLike) else "data" for s in sources)
@@ -110,16 +118,11 @@ def _are_files(items: Sequence[Any]) -> bool:
 
 
 def _refuse_placeholders(file: Annotations) -> None:
-    for video in file.videos.values():
-        timed = (event.sentence for event in video.events if event.sentence or event.end > 0)
-        if any(text.strip(" .").lower() not in _PLACEHOLDERS for text in timed):
-            return
-        if any(text.strip(" .").lower() not in {"", *_PLACEHOLDERS} for text in video.descriptions):
-            return
-    raise InputError(
-        f"{file.source} has no labels, or only placeholders, as a test set's file often has. "
-        "Score against a labelled split, such as validation."
-    )
+    if file.has_only_placeholders:
+        raise InputError(
+            f"{file.source} has no labels, or only placeholders, as a test set's file often has. "
+            "Score against a labelled split, such as validation."
+        )
 
 
 def _digest(file: Annotations) -> str:

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 from densecap.errors import UsageError, unknown
+from densecap.formats import GivenFields
 
 PROTOCOLS = ("2018", "2021", "soda", "paragraph", "clips", "proposals")
 SODA_REFERENCES = ("mean", "merge", "best")
@@ -23,6 +24,7 @@ class Options:
     max_proposals_per_video: int | None
     soda_references: str
     split: str | None
+    fields: GivenFields
     engine: str
     only_present: bool
     missing_as_zero: bool

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-import tempfile
+import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -84,11 +84,20 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[PathLike]) -> None:
                 raise UsageError(f"{path} is a folder or a device. Name a file to write.")
             if _identity(path) in taken:
                 raise UsageError(f"{path} is also an input. Choose another name for the output.")
+            if path.exists() and sys.platform == "win32":  # one that is open cannot be replaced
+                path.open("r+b").close()
             folder = path.resolve().parent
             folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
+            probe_folder(folder)
         except OSError as error:
             raise UsageError(_cannot_write(path, error)) from error
+
+
+def probe_folder(folder: Path) -> None:
+    """On Windows, `tempfile` goes on trying other names where it may not write."""
+    probe = folder / f".{uuid.uuid4().hex}.part"
+    probe.touch()
+    probe.unlink()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -102,4 +111,5 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def _cannot_write(path: Path, error: OSError) -> str:
     cause = os.strerror(error.errno) if error.errno else error
-    return f"Cannot write {path}: {cause}. Free some space or choose another place."
+    remedy = "Close it if it is open," if isinstance(error, PermissionError) else "Free some space"
+    return f"Cannot write {path}: {cause}. {remedy} or choose another place."

@@ -19,7 +19,7 @@ from densecap.video import limits
 _VIDEO = "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf"
 _RARE_VIDEO = "dhav,nut,obu,ogg,rm,vvc,wtv,yuv4mpegpipe"
 _PICTURES = "image2,bmp_pipe,jpeg_pipe,png_pipe,tiff_pipe,webp_pipe"
-_SOUND = "aac,ac3,aiff,flac,mp3,wav"  # only so as to say that they hold no video
+_SOUND = "aac,ac3,aiff,flac,mp3,wav"
 _OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": f"{_VIDEO},{_RARE_VIDEO},{_PICTURES},{_SOUND}",
@@ -34,6 +34,17 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     check_file(path)
     with _open(path) as container:
         yield container, _video_stream(path, container)
+
+
+def open_media(path: Path) -> InputContainer:
+    """A video or a sound file."""
+    check_file(path)
+    return _open(path)
+
+
+def has_pictures(path: Path) -> bool:
+    with open_media(path) as container:
+        return bool(_filmed(path, container))
 
 
 def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
@@ -93,7 +104,7 @@ def _why_unreadable(path: Path) -> str:
     return "it is not a video, or is damaged. Check that it plays, or convert it to MP4"
 
 
-def _video_stream(path: Path, container: InputContainer) -> VideoStream:
+def _filmed(path: Path, container: InputContainer) -> list[VideoStream]:
     known = tracks(container)
     if _unattached(container) and not known:
         raise InputError(f"{path} uses a video codec that cannot be decoded. Convert it to H.264.")
@@ -102,7 +113,11 @@ def _video_stream(path: Path, container: InputContainer) -> VideoStream:
     if len(known) > 1 or covers:
         moving = _moving(path, path.stat().st_mtime_ns)
         known = [s for s in known if s.index in moving] or [s for s in known if s not in covers]
-    if not known:
+    return known
+
+
+def _video_stream(path: Path, container: InputContainer) -> VideoStream:
+    if not (known := _filmed(path, container)):
         raise InputError(f"{path} has no video stream. Name a file with moving pictures.")
     stream = known[0]
     if stream.width and stream.height:

@@ -7,20 +7,38 @@ from pathlib import Path
 
 from densecap.errors import InputError, UsageError
 from densecap.formats.ids import VIDEO_EXTENSIONS
+from densecap.formats.readers.paths import read_text
+from densecap.formats.readers.values import naming
 from densecap.system.console import log
 from densecap.system.files import PathLike
 from densecap.video import limits
 from densecap.video.container import unreadable
 from densecap.video.stills import series
 
+SOUND_EXTENSIONS = {
+    ".aac",
+    ".aiff",
+    ".flac",
+    ".m4a",
+    ".m4b",
+    ".mp3",
+    ".ogg",
+    ".opus",
+    ".wav",
+    ".wma",
+}
 
-def find_videos(inputs: Iterable[PathLike], fps: float | None = None) -> dict[str, Path]:
-    """Id to path. With `fps`, a folder of numbered pictures is a video too."""
+
+def find_videos(
+    inputs: Iterable[PathLike], fps: float | None = None, sounds: bool = False
+) -> dict[str, Path]:
+    """Id to path. With `fps` a folder of pictures counts, and with `sounds` a sound file."""
     if fps is not None and not 0 < fps < math.inf:
         raise UsageError(f"`fps` must be a number above 0, not {fps}.")
     found: dict[str, Path] = {}
-    for given in map(Path, inputs):
-        for id, path in _in_folder(given, fps) if _is_folder(given) else [(given.stem, given)]:
+    for given in map(Path, with_lists_read(inputs)):
+        named = _in_folder(given, fps, sounds) if _is_folder(given) else [(given.stem, given)]
+        for id, path in named:
             if found.setdefault(id, path) != path and _real(found[id]) != _real(path):
                 raise UsageError(
                     f"{found[id]} and {path} would both have the id '{id}'. Rename one or, if "
@@ -29,9 +47,44 @@ def find_videos(inputs: Iterable[PathLike], fps: float | None = None) -> dict[st
     return found
 
 
-def _in_folder(root: Path, fps: float | None) -> list[tuple[str, Path]]:
+def has_recordings(folder: Path) -> bool:
+    return any(not _is_folder(path) for path in _walk(folder, (), sounds=True))
+
+
+def is_list_file(given: PathLike) -> bool:
+    return isinstance(given, str) and given.startswith("@") and not os.path.lexists(given)
+
+
+def with_lists_read(inputs: Iterable[PathLike]) -> list[PathLike]:
+    """Each @FILE gives way to the paths on its lines."""
+    return [
+        path
+        for given in inputs
+        for path in (_listed(Path(str(given)[1:]).expanduser()) if is_list_file(given) else [given])
+    ]
+
+
+def _listed(file: Path) -> list[Path]:
+    """A path is taken from the working folder, or else from the list's own."""
+    with naming(file):
+        text = read_text(file)
+    if "\0" in text:
+        raise InputError(f"{file} holds zero bytes, as text does not. Save it as UTF-8.")
+    paths = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if line[0] == line[-1] == '"':  # as Windows' "Copy as path" gives it
+            line = line[1:-1]
+        places = Path(os.path.expanduser(line)), file.parent / line  # noqa: PTH111
+        if (found := next(filter(os.path.exists, places), None)) or not line.startswith("#"):
+            paths.append(found or places[0])
+    if not paths:
+        raise InputError(f"{file} lists no videos. Put one path on each line.")
+    return paths
+
+
+def _in_folder(root: Path, fps: float | None, sounds: bool) -> list[tuple[str, Path]]:
     found, stills = [], False
-    for path in _walk(root, ()):
+    for path in _walk(root, (), sounds):
         relative = path.relative_to(root)
         if not _is_folder(path):
             found.append((relative.with_suffix("").as_posix(), path))
@@ -49,7 +102,7 @@ def _in_folder(root: Path, fps: float | None) -> list[tuple[str, Path]]:
     return found
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def _walk(folder: Path, above: tuple[Path, ...], sounds: bool) -> Iterator[Path]:
     """Video files and folders of pictures. Links are followed, except in a circle."""
     if (real := _real(folder)) in above:
         return
@@ -68,9 +121,13 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         return
     files = [name for name in sorted(is_folder) if not is_folder[name]]
     videos = [folder / name for name in files if Path(name).suffix.lower() in VIDEO_EXTENSIONS]
+    if sounds:
+        heard = [folder / name for name in files if Path(name).suffix.lower() in SOUND_EXTENSIONS]
+        stems = {video.stem for video in videos}
+        videos += [path for path in heard if path.stem not in stems]
     yield from videos or ([folder] if series(files) else [])
     for name in sorted(name for name in is_folder if is_folder[name]):
-        yield from _walk(folder / name, (*above, real))
+        yield from _walk(folder / name, (*above, real), sounds)
 
 
 def _is_folder(path: Path | os.DirEntry[str]) -> bool:

@@ -39,16 +39,24 @@ def open_soundtrack(path: Path, timeline: Timeline) -> Iterator["Soundtrack | No
 class Soundtrack:
     """`shift`, in seconds, takes the file's timestamps to the video's times."""
 
-    def __init__(self, container: InputContainer, stream: av.AudioStream, shift: float) -> None:
-        self.layout = av.AudioLayout("mono" if stream.channels == 1 else "stereo")
+    def __init__(
+        self,
+        container: InputContainer,
+        stream: av.AudioStream,
+        shift: float,
+        rate: int = RATE,
+        mono: bool = False,
+    ) -> None:
+        self.layout = av.AudioLayout("mono" if mono or stream.channels == 1 else "stereo")
+        self.rate = rate
         self._container, self._stream, self._shift = container, stream, shift
         self._wanted_from = 0.0
         self._pieces = self._decode()
         self._piece: tuple[int, np.ndarray] | None = 0, np.empty((1, 0), np.float32)
 
     def samples(self, first: int, last: int) -> np.ndarray:
-        """Channels x samples, counted at `RATE`; silence where the file has none. Never go back."""
-        self._wanted_from = first / RATE
+        """Channels x samples, counted at `rate`; silence where the file has none. Never go back."""
+        self._wanted_from = first / self.rate
         block = np.zeros((self.layout.nb_channels, last - first), np.float32)
         while self._piece:
             place, piece = self._piece
@@ -59,6 +67,10 @@ class Soundtrack:
                 break
             self._piece = next(self._pieces, None)
         return block
+
+    @property
+    def ended(self) -> bool:
+        return self._piece is None
 
     def close(self) -> None:
         self._pieces.close()
@@ -76,10 +88,10 @@ class Soundtrack:
                         time = float(frame.pts * packet.time_base) + self._shift
                     # Broadcasts change between stereo and surround as they go.
                     if kind != (found := (frame.format.name, frame.layout.name, frame.rate)):
-                        kind, place = found, round(time * RATE)
-                        resampler = av.AudioResampler("fltp", self.layout, RATE)
-                    if abs(time - place / RATE) > JITTER_SECONDS:
-                        place = round(time * RATE)
+                        kind, place = found, round(time * self.rate)
+                        resampler = av.AudioResampler("fltp", self.layout, self.rate)
+                    if abs(time - place / self.rate) > JITTER_SECONDS:
+                        place = round(time * self.rate)
                     time, frame.pts = time + frame.samples / frame.rate, None
                     for piece in resampler.resample(frame):
                         yield place, piece.to_ndarray()

@@ -1,8 +1,8 @@
 """The VLM as a decoder: its memory is the prompt's cache, and its state the answer's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import torch
@@ -19,7 +19,6 @@ from densecap.features import Video
 from densecap.models import hub
 from densecap.models.modelfile import ModelFile
 from densecap.models.settings import require
-from densecap.system.console import progress
 from densecap.system.devices import Compute
 from densecap.system.files import stamp
 
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PROMPT = "Provide a one-sentence caption for the provided image."
 MAX_FRAMES = 32
+FAMILY = ("smolvlm", "idefics3")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Vlm(Decoder):
         self.settings, self.adapter = settings or VlmSettings(), adapter or {}
         identity, _, self._ids = read_subwords(self.folder)
         self.vocabulary = Vocabulary(identity).including(self._ids)
-        self.identity = repr((stamp(self.folder), self.settings))
+        self.identity = repr((hub.address(name, self.folder), stamp(self.folder), self.settings))
 
     @property
     def device(self) -> torch.device:
@@ -76,21 +76,20 @@ class Vlm(Decoder):
 
         return Network(self.name, self.folder, list(self._ids.values()), self.compute)
 
-    @cached_property
+    @property
     def prompt_ids(self) -> Tensor:
-        return self.network.prompt_ids(self.settings.prompt, self.settings.frames, self.side)
+        return self._ids_of(self.settings.prompt, self.settings.frames, self.side)
+
+    @cached_property
+    def _ids_of(self) -> Callable[[str, int, int], Tensor]:
+        return lru_cache(maxsize=1)(self.network.prompt_ids)
 
     @cached_property
     def side(self) -> int:
         return self.network.frame_side(self.settings.size)
 
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Tensor]:
-        seen = []
-        with progress(f"Looking at {video.id}", len(segments)) as advance:
-            for segment in segments:
-                seen.append(self.network.connect(self.patches(video, segment)))
-                advance(1)
-        return seen
+        return [self.network.connect(self.patches(video, segment)) for segment in segments]
 
     def patches(self, video: Video, segment: Segment) -> Tensor:
         """What the vision tower makes of the segment: frames x patches x width."""

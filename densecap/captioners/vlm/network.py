@@ -1,11 +1,10 @@
 """The VLM's weights, loaded by transformers and readied for our way of decoding."""
 
 import hashlib
-import math
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,9 +15,10 @@ from densecap.captioners.vlm.attention import Cache, attend_to_patches, attend_t
 from densecap.captioners.vocabulary import UNKNOWN
 from densecap.errors import DensecapError, UsageError
 from densecap.models.packing import pack_linears, packed
+from densecap.models.pretrained import load_vlm
 from densecap.system.devices import Compute
+from densecap.system.threads import take_free_cores
 
-FAMILY = ("smolvlm", "idefics3")
 REMEMBERED_FRAMES = 32
 NEVER = -1e4  # finite, so that a loss may multiply it by zero
 
@@ -32,7 +32,12 @@ class Network(nn.Module):
     def __init__(self, name: str, folder: Path, token_ids: list[int], compute: Compute) -> None:
         super().__init__()
         self.name, self.compute = name, compute
-        model, self.processor = _load(name, folder, compute)
+        by_head = compute.device.type == "cpu" and compute.dtype == torch.bfloat16
+        attention = {
+            "text_config": "densecap_text",
+            "vision_config": "densecap_patches" if by_head else "sdpa",
+        }
+        model, self.processor = load_vlm(name, folder, compute, attn_implementation=attention)
         self.vision, self.connector = model.model.vision_model, model.model.connector
         self.text, self.config = model.model.text_model, model.config
         end = self.processor.tokenizer.convert_tokens_to_ids("<end_of_utterance>")
@@ -62,7 +67,8 @@ class Network(nn.Module):
     def frame_side(self, asked: int) -> int:
         if asked % self._token_side:
             raise UsageError(f"The size of a frame must be a multiple of {self._token_side}.")
-        return min(asked or math.inf, self.config.vision_config.image_size)
+        own = self.config.vision_config.image_size
+        return min(asked or own, own)
 
     def prompt_ids(self, prompt: str, frames: int, side: int) -> Tensor:
         """The whole conversation up to the answer, with places kept for the frames."""
@@ -83,6 +89,7 @@ class Network(nn.Module):
         """The patches of a square RGB frame. A repeat costs nothing."""
         key = hashlib.sha256(np.ascontiguousarray(frame).data).digest()
         if key not in self._seen:
+            take_free_cores()
             images = self.processor.image_processor
             pixels = (frame / np.float32(255) - images.image_mean) / images.image_std
             batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.compute.dtype)
@@ -114,6 +121,7 @@ class Network(nn.Module):
 
     def answer(self, ids: Tensor, positions: Tensor, cache: Cache) -> Tensor:
         """The hidden vector after each token that follows the prompt."""
+        take_free_cores()
         read = self.text(input_ids=ids, position_ids=positions, use_cache=False, beam_cache=cache)
         return read.last_hidden_state
 
@@ -121,33 +129,3 @@ class Network(nn.Module):
         logits = self.head(hidden)
         logits[..., UNKNOWN] = NEVER
         return logits
-
-
-def _load(name: str, folder: Path, compute: Compute) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    by_head = compute.device.type == "cpu" and compute.dtype == torch.bfloat16
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        if config.model_type not in FAMILY:
-            raise ValueError(f"its type is {config.model_type}")
-        loaded: Any = transformers.AutoModelForImageTextToText.from_pretrained(
-            folder,
-            dtype=compute.dtype,
-            use_safetensors=True,
-            output_loading_info=True,
-            attn_implementation={
-                "text_config": "densecap_text",
-                "vision_config": "densecap_patches" if by_head else "sdpa",
-            },
-        )
-        model, report = loaded
-        if report["missing_keys"]:
-            raise ValueError(f"it lacks {min(report['missing_keys'])}")
-        processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:  # each of the files' parsers has errors of its own
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise DensecapError(
-            f"Cannot load the VLM {name} ({cause}). Name a whole model of the SmolVLM family."
-        ) from error
-    return model.to(compute.device).eval().requires_grad_(False), processor

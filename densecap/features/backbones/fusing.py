@@ -2,6 +2,8 @@
 
 import copy
 import operator
+from contextlib import suppress
+from functools import cache
 
 import torch
 from torch import fx, nn
@@ -38,10 +40,19 @@ def _has_onednn(compute: Compute) -> bool:
     return (
         compute.device.type == "cpu"
         and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-        and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
-        and hasattr(torch.ops.mkldnn, "_reorder_convolution_weight")
-        and (compute.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        and _kernels_work(compute.dtype)
     )
+
+
+@cache
+def _kernels_work(dtype: torch.dtype) -> bool:
+    """The operators are private to torch, so they are tried before they are trusted."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad(), suppress(Exception):
+        plain, x = nn.Conv2d(8, 8, 1, dtype=dtype), torch.rand(1, 8, 4, 4, dtype=dtype)
+        x, fused = x.contiguous(memory_format=torch.channels_last), _Convolution(plain, relu=True)
+        pairs = (fused(x), plain(x)), (fused(x, x), plain(x) + x)
+        return all(torch.allclose(ours, theirs.relu(), atol=0.05) for ours, theirs in pairs)
+    return False
 
 
 def _fuse_activations(network: fx.GraphModule) -> None:

@@ -9,7 +9,7 @@ from torch import nn
 from densecap.features.backbones.fusing import tuned
 from densecap.features.computing import Encoder
 from densecap.features.spec import Preprocessing
-from densecap.system.devices import Compute
+from densecap.system.devices import Compute, in_batches
 
 CPU_BATCH_PIXELS = 4 * 224 * 224  # more would no longer fit in the processor's cache
 GPU_BATCH_PIXELS = 64 * 224 * 224
@@ -23,9 +23,12 @@ def encoder(network: nn.Module, steps: Preprocessing, compute: Compute) -> Encod
     ready = _tuned(network, compute)
 
     @torch.inference_mode()
-    def encode(pixels: np.ndarray) -> np.ndarray:
+    def run(pixels: np.ndarray) -> np.ndarray:
         inputs = (torch.from_numpy(pixels).to(compute.device) - mean) / std
         return ready(inputs.to(compute.dtype).movedim(-1, 1)).float().cpu().numpy()
+
+    def encode(pixels: np.ndarray) -> np.ndarray:
+        return np.stack(in_batches(run, pixels, len(pixels)))
 
     on_cpu = compute.device.type == "cpu"
     pixels = CPU_BATCH_PIXELS if on_cpu else GPU_BATCH_PIXELS

@@ -4,8 +4,7 @@ Its two networks, the picture tower and the text tower, are loaded apart: most r
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from densecap.features.backbones.base import Backbone, Weights, digest, on_byte_
 from densecap.features.spec import FeatureSpec, Preprocessing
 from densecap.models import hub
 from densecap.models.packing import pack_linears
+from densecap.models.pretrained import load_network, loading
 from densecap.system.console import log
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import stamp
@@ -32,12 +32,13 @@ STREAM = "meaning"
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 ROWS_PER_SECOND = 1.0
 TEXTS_IN_BATCH = 16
+REMEDY = f"Name a whole SigLIP model, such as {DEFAULT_MODEL}"
 
 
 def load_siglip(name: str, model: str = "") -> Backbone:
     """`model` is a hub name or a folder. The rows have length 1."""
     folder, source = _find(model)
-    with _loading(source):
+    with loading(source, REMEDY):
         tower = _load_tower("SiglipVisionModel", folder)
         recipe = json.loads((folder / "preprocessor_config.json").read_bytes())
         mean, std = on_byte_scale(recipe["image_mean"]), on_byte_scale(recipe["image_std"])
@@ -72,7 +73,7 @@ class TextTower:
             raise UsageError(f"Text cannot be matched with {spec}. Use `backbones='siglip'`.")
         compute = compute or choose_compute()
         folder, source = _find((spec.source or "").partition("=")[2])
-        with _loading(source), torch.random.fork_rng(devices=[]):
+        with loading(source, REMEDY), torch.random.fork_rng(devices=[]):
             if _identity(folder, stamp(folder)) != spec.weights:
                 raise DensecapError(
                     f"The features {spec} were made with other weights than {source} now holds. "
@@ -86,6 +87,7 @@ class TextTower:
                 weights["logit_bias"].item(),
             )
         self._tower = tower.to(compute.device, compute.dtype)
+        pack_linears(self._tower.encoder, compute.int8)
         self._device, self._width = compute.device, spec.width
 
     @torch.inference_mode()
@@ -129,18 +131,9 @@ def _identity(folder: Path, stamp: str) -> str:
 
 
 def _load_tower(kind: str, folder: Path) -> Any:
-    import transformers  # takes seconds
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    if (found := json.loads((folder / "config.json").read_bytes()).get("model_type")) != SIGLIP:
+    if (found := hub.model_type(folder)) != SIGLIP:
         raise ValueError(f"its type is {found}")
-    tower, report = getattr(transformers, kind).from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
-    )
-    if report["missing_keys"]:
-        raise ValueError(f"it lacks {min(report['missing_keys'])}")
-    return tower.eval().requires_grad_(False)
+    return load_network(kind, folder)
 
 
 def _load_tokenizer(folder: Path, length: int) -> tokenizers.Tokenizer:
@@ -151,16 +144,3 @@ def _load_tokenizer(folder: Path, length: int) -> tokenizers.Tokenizer:
     tokenizer.enable_truncation(length)
     tokenizer.encode_special_tokens = True  # a typed </s> is only text
     return tokenizer
-
-
-@contextmanager
-def _loading(source: str) -> Iterator[None]:
-    try:
-        yield
-    except DensecapError:
-        raise
-    except Exception as error:  # each of the files' parsers has errors of its own
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise DensecapError(
-            f"Cannot load {source} ({cause}). Name a whole SigLIP model, such as {DEFAULT_MODEL}."
-        ) from error

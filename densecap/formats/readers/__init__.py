@@ -58,7 +58,7 @@ class StatedDurations(Mapping[str, float]):
 
     @cached_property
     def _stated(self) -> dict[str, float]:
-        stated = {}
+        stated: dict[str, float] = {}
         for source in self._sources:
             if isinstance(source, str | os.PathLike) and not os.path.isfile(source):  # noqa: PTH113
                 continue  # a pipe can be read only once

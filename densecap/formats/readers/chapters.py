@@ -40,7 +40,7 @@ def read_chapters(text: str, videos: Collector) -> list[Record] | None:
 
 
 def _ffmetadata(text: str) -> list[Record]:
-    chapters = []
+    chapters: list[Record] = []
     for number, section in enumerate(re.split(r"(?m)^\[CHAPTER\]\n", text)[1:], start=1):
         pairs = re.findall(r"(?ms)^(\w+)=((?:\\.|[^\\\n])*)", section.partition("\n[STREAM]")[0])
         facts = {name.lower(): re.sub(r"(?s)\\(.)", r"\1", value) for name, value in pairs}

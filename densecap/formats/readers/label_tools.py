@@ -52,7 +52,8 @@ def read_elan(text: str, videos: Collector) -> list[Record]:
     for tier in root.iter("TIER"):
         for note in tier.iterfind("ANNOTATION/*"):
             # A note on a dependent tier has the times of the one that it refers to.
-            span = spans.get(note.get("ANNOTATION_REF") or note.get("ANNOTATION_ID"), [None, None])
+            source = note.get("ANNOTATION_REF") or note.get("ANNOTATION_ID")
+            span: Any = spans.get(source, [None, None])
             start, end = spans[note.get("ANNOTATION_ID")] = span
             if start and end:
                 row = {"start_ms": start, "end_ms": end, "text": note.findtext("*", "")}
@@ -105,7 +106,7 @@ def read_via_table(text: str) -> list[Record] | None:
     """The header stands in a comment, and the cells hold JSON."""
     if not (header := _VIA_HEADER.match(text)):
         return None
-    rows = []
+    rows: list[Record] = []
     for line, cells in split_rows(text, ","):
         if not cells[0].startswith("#"):
             row = dict(zip(header[1].strip().split(","), cells, strict=False))
@@ -123,7 +124,7 @@ def via_project(project: Record) -> list[Record]:
         found = as_mapping(project.get(name, {}), f"'{name}'").get(str(id), {})
         return as_mapping(found, f"the {name} {shown(id)}")
 
-    rows = []
+    rows: list[Record] = []
     for id in as_mapping(project["metadata"], "'metadata'"):
         entry = part("metadata", id)
         files = as_list(

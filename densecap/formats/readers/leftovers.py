@@ -18,8 +18,10 @@ from densecap.formats.readers.values import (
     listing,
 )
 
-_NO_TIMES = ("id", "ids", "idx", "index", "score", "width", "height", "size", "shape", "tokens")
-_NO_TIMES += ("resolution", "box")
+_NO_TIMES = (
+    *("id", "ids", "idx", "index", "score", "tokens"),
+    *("width", "height", "size", "shape", "resolution", "box"),
+)
 _NO_SENTENCES = ("label", "url", "type", "speaker")
 
 

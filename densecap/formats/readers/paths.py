@@ -32,7 +32,7 @@ def read_path(path: Path, videos: Collector) -> None:
         return _read_folder(path, videos)
     if extension in _WORKBOOKS:
         return _read_workbook(_read_bytes(path), videos)
-    text = _read_text(path)
+    text = read_text(path)
     if not text.strip() and extension not in SUBTITLES:
         raise Malformed("it is empty. Check the path.")
     if _OUR_TABLE.match(text) and (table := table_in_text(text, Fields(), exact=True)):
@@ -124,7 +124,7 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         return webencodings.decode(_read_bytes(path), "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:

@@ -150,7 +150,7 @@ def _times(record: Record, layout: Layout) -> Any:
         return as_pair(times)
     if not layout.start:
         return None
-    start = record.get(layout.start.spelling)
+    start: Any = record.get(layout.start.spelling)
     end = record.get(layout.end.spelling) if layout.end else OPEN
     if is_list(start):  # a list for each column
         ends = [OPEN] * len(start) if end is OPEN else as_list(end, "the list of ends")

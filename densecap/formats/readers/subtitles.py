@@ -35,8 +35,13 @@ def fits(text: str) -> bool:
 
 def id_and_language(name: str, videos: Collector) -> tuple[str, str]:
     """Downloaders write ID.en.srt. A video may itself be called so."""
+    found = without_language(name)
+    return (name, "") if found[1] and videos.known.find(name) else found
+
+
+def without_language(name: str) -> tuple[str, str]:
     found = _LANGUAGE.fullmatch(name)
-    return (found[1], found[2].lower()) if found and not videos.known.find(name) else (name, "")
+    return (found[1], found[2].lower()) if found else (name, "")
 
 
 def read_subtitles(text: str, *, vtt: bool) -> list[Event]:

@@ -9,6 +9,7 @@ from typing import Any
 from densecap.errors import UsageError
 from densecap.formats.results import VideoResult, has_sentences, in_rank_order
 from densecap.formats.writers import (
+    chapters,
     clip_folder,
     json_lines,
     page,
@@ -27,6 +28,8 @@ WRITERS = {
     ".vtt": subtitles.VTT,
     ".html": page.HTML,
     ".jsonl": json_lines.JSONL,
+    ".txt": chapters.YOUTUBE,
+    ".ffmeta": chapters.FFMETADATA,
 }
 MAX_NAME_LENGTH = 255  # of a file or a folder: bytes on Linux, characters elsewhere
 

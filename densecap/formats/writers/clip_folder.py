@@ -52,7 +52,8 @@ def _named(
     """By rank or in order, then by video, as in 001-trip.mp4."""
     letters = re.sub(r"[^\w-]+", "-", result.id)[-MOST_ID_LETTERS:].strip("-")
     name = _SPLIT.sub(lambda word: word[0].capitalize(), letters)
-    for event, number in zip(result.events, result.ranks or numbers, strict=False):
+    events: Sequence[Event | Segment] = result.events
+    for event, number in zip(events, result.ranks or numbers, strict=False):
         yield folder / f"{number:0{digits}}-{name}{EXTENSION}", event
 
 

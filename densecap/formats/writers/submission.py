@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from densecap.events import Event, Segment
-from densecap.formats.results import VideoResult, signature
+from densecap.formats.results import VideoResult, signature, speech_of
 from densecap.formats.writers.writer import Writer
 
 # The public evaluators demand this field.
@@ -16,7 +16,7 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
     """One event on each line, so that the file can be read, searched and compared."""
     yield '{\n  "version": "VERSION 1.0",\n  "results": {'
     for number, result in enumerate(results):
-        events = ",".join(f"\n      {json.dumps(_fields(event))}" for event in result.events)
+        events = ",".join(f"\n      {json.dumps(_fields(e) | speech_of(e))}" for e in result.events)
         yield f"{',' if number else ''}\n    {json.dumps(result.id)}: [{events}\n    ]"
     ours = signature(results) | {"durations": {one.id: float(one.duration) for one in results}}
     rest = json.dumps({"external_data": _EXTERNAL_DATA, "densecap": ours}, indent=2)

@@ -19,7 +19,7 @@ const videos = sections.map((section) => {
   const bars = section.querySelectorAll(".predictions .bar, .references .bar");
   const events = [...section.querySelectorAll(".sentence")].map((sentence, index) => ({
     sentence,
-    text: plain(sentence.textContent),
+    text: plain(`${sentence.textContent} ${sentence.nextElementSibling?.textContent ?? ""}`),
     bar: bars[index],
     isReference: Boolean(sentence.closest(".references")),
   }));

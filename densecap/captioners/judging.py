@@ -1,0 +1,89 @@
+"""A second opinion: SigLIP picks among a decoder's sentences, and says how well the best one fits.
+
+A decoder is as sure of what it invents as of what it sees, so its own probability is a poor score.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from densecap.captioners.base import BatchCaptioner, Caption
+from densecap.captioners.decoder import Decoder
+from densecap.captioners.frames import shown_frames
+from densecap.events import Segment
+from densecap.features import Video
+from densecap.features.backbones import encoder, load_backbone
+from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
+from densecap.system.devices import Compute
+
+# `python -m benchmarks.default_captioner` prints the trials behind these.
+FRAMES = 3
+CANDIDATES = 4
+MATCH_WEIGHT = 20.0  # of the cosine, beside the mean log-probability of a sentence's tokens
+EVEN_COSINE, STEEPNESS = 0.05, 60.0  # the logistic curve from a cosine to a score
+LEAST_PRESENCE = 0.0
+
+WITH_PEOPLE = ("a person", "a man", "a woman", "a child", "people", "hands", "a face")
+WITHOUT_PEOPLE = ("nobody", "an empty place", "an object", "an animal", "a landscape", "text")
+
+
+class Judged(BatchCaptioner):
+    needs_frames = True
+
+    def __init__(self, decoder: Decoder, compute: Compute) -> None:
+        self.decoder, self.compute, self.specs = decoder, compute, decoder.specs
+        self.backbone = load_backbone(SIGLIP)
+        self.identity = f"{decoder.identity} judged by {self.backbone.spec(STREAM)}"
+
+    @property
+    def batch_size(self) -> int:
+        return self.decoder.batch_size
+
+    def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Any]:
+        looks = [self.look(video, segment) for segment in segments]
+        return list(zip(self.decoder.observe(video, segments), looks, strict=True))
+
+    def look(self, video: Video, segment: Segment) -> np.ndarray:
+        """SigLIP's vector of each of the segment's frames."""
+        steps = self.backbone.streams[STREAM]
+        frames = shown_frames(video, segment, FRAMES, (steps.size, steps.size))
+        different = {id(frame): frame for frame in frames}
+        return encoder(self.backbone.network, steps, self.compute).encode(
+            np.stack([*different.values()])
+        )
+
+    def write(self, observations: Sequence[Any]) -> list[Caption]:
+        captions: dict[int, Caption] = {}
+        peopled = [self.presence(look) >= LEAST_PRESENCE for _, look in observations]
+        for people in set(peopled):
+            group = [index for index, has in enumerate(peopled) if has == people]
+            seen, looks = zip(*(observations[index] for index in group), strict=True)
+            found = self.decoder.candidates(seen, CANDIDATES, people)
+            captions |= dict(zip(group, map(self._best, found, looks), strict=True))
+        return [captions[index] for index in range(len(observations))]
+
+    def presence(self, look: np.ndarray) -> float:
+        """How much more the likeliest frame shows someone than no one."""
+        someone, no_one = np.split(look @ self._probes.T, [len(WITH_PEOPLE)], axis=1)
+        return float((someone.max(axis=1) - no_one.max(axis=1)).max())
+
+    def cosines(self, sentences: Sequence[str], look: np.ndarray) -> np.ndarray:
+        return self.texts.embed(sentences) @ look.mean(axis=0)
+
+    def _best(self, candidates: Sequence[Caption], look: np.ndarray) -> Caption:
+        sentences, confidences = zip(*candidates, strict=True)
+        cosines = self.cosines(sentences, look)
+        best = np.argmax([*map(math.log, confidences)] + MATCH_WEIGHT * cosines)
+        return sentences[best], float(expit(STEEPNESS * (cosines[best] - EVEN_COSINE)))
+
+    @cached_property
+    def texts(self) -> TextTower:
+        return TextTower(self.backbone.spec(STREAM), self.compute)
+
+    @cached_property
+    def _probes(self) -> np.ndarray:
+        return self.texts.embed([f"a photo of {what}." for what in WITH_PEOPLE + WITHOUT_PEOPLE])
