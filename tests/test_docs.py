@@ -18,7 +18,7 @@ from tests.support.videos import moving_square, write_video
 from tests.support.world import write_scenes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OTHERS_NAMES = set()  # of other people's files and programs
+OTHERS_NAMES = {"HF_HOME", "v_abc"}  # of other people's files and programs
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
@@ -28,6 +29,27 @@ class StackedLstmSettings(ModelSettings):
         require(self, "forget_bias", least=0, most=10)
 
 
+class PortableLstm(nn.LSTM):
+    """Runs on a GPU as on the CPU: cuDNN would go to float16, and MPS has a dropout of its own."""
+
+    def forward(self, inputs: Any, state: Any = None) -> Any:
+        if inputs.is_cpu:
+            return super().forward(inputs, state)
+        with torch.autocast(inputs.device.type, enabled=False):
+            inputs, state = inputs.float(), state and tuple(part.float() for part in state)
+            return self.by_layer(inputs, state) if inputs.is_mps else super().forward(inputs, state)
+
+    def by_layer(self, inputs: torch.Tensor, state: Any) -> Any:
+        state = state or (inputs.new_zeros(self.num_layers, len(inputs), self.hidden_size),) * 2
+        after = []
+        for layer, weights in enumerate(self.all_weights):
+            inputs = nn.functional.dropout(inputs, self.dropout, self.training and layer > 0)
+            own = [part[layer : layer + 1] for part in state]
+            inputs, *ended = torch.lstm(inputs, own, weights, True, 1, 0, True, False, True)
+            after.append(ended)
+        return inputs, tuple(map(torch.cat, zip(*after, strict=True)))
+
+
 class StackedLstmCaptioner(TrainableCaptioner):
     """The video reaches the words through the LSTM's state alone, so there is no memory."""
 
@@ -50,7 +72,7 @@ class StackedLstmCaptioner(TrainableCaptioner):
         """Dropout goes between layers only, never along time (Zaremba et al.)."""
         layers, hidden = self.settings.layers, self.settings.hidden
         dropout = self.settings.dropout if layers > 1 else 0
-        return nn.LSTM(inputs, hidden, layers, batch_first=True, dropout=dropout)
+        return PortableLstm(inputs, hidden, layers, batch_first=True, dropout=dropout)
 
     @torch.no_grad()
     def initialize(self) -> None:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from densecap.proposals.base import Proposals, RankingProposer
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.signal import Floats, Signal, unit_rows
 from densecap.proposals.story import chapter_count, choose_story
+from densecap.proposals.ward import merges
 
 SHORTEST_SECONDS = 10.0  # YouTube's rule
 LEAST_TALK = 0.2  # the share of a video that must be speech, for its words to lead
@@ -80,12 +81,12 @@ class Chapters(RankingProposer):
         rows = unit_rows(rows - np.average(rows, axis=0, weights=weights))
         opens = np.array([bool(_OPENING.match(text)) for text in texts])
         discounts = OPENING_DISCOUNT * opens + PICTURE_DISCOUNT * changes
-        price = 0.0
-        while True:
-            edges = _partition(rows, weights, starts, price - discounts, duration / count)
-            if len(edges) - 1 <= (self.most or math.inf):
-                return starts[edges].tolist()
-            price = max(0.25, 1.5 * price)
+        edges = _partition(rows, weights, starts, -discounts, duration / count)
+        sizes = np.add.reduceat(weights, edges[:-1])
+        means = np.add.reduceat(rows * weights[:, None], edges[:-1]) / sizes[:, None]
+        excess = max(0, len(means) - (self.most or len(means)))
+        joined = {merge.cut for merge in islice(merges(means, sizes), excess)}
+        return [float(starts[edge]) for index, edge in enumerate(edges) if index not in joined]
 
 
 def _partition(

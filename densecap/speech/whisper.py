@@ -115,8 +115,8 @@ class Whisper:
             nonlocal cache
             take_free_cores()
             ids = torch.tensor([tokens], device=sound.device)
-            out = self.decoder(ids, encoder_hidden_states=sound, past_key_values=cache)
-            cache = out.past_key_values
+            out = self.decoder(ids, encoder_hidden_states=sound, cache=cache)
+            cache = out.cache
             return self.head(out.last_hidden_state[:, -1]).float()
 
         logits = read([known.decoder_start_token_id])
@@ -155,8 +155,8 @@ def _windows(sound: Soundtrack) -> Iterator[tuple[int, np.ndarray]]:
         loud = np.flatnonzero(loudness > SILENT)
         used = max(0, loud[0] - PAUSE) if len(loud) else WINDOW
         if not used:
-            pauses = np.convolve(loudness[EARLIEST_CUT:], np.ones(PAUSE), "valid")
-            used = EARLIEST_CUT + PAUSE // 2 + int(pauses[::-1].argmin() * -1 + len(pauses) - 1)
+            backwards = np.convolve(loudness[: EARLIEST_CUT - 1 : -1], np.ones(PAUSE), "valid")
+            used = WINDOW - PAUSE // 2 - int(backwards.argmin())
             yield start, held[: min(used, loud[loud < used][-1] + PAUSE) * STEP]
         start, held = start + used, held[used * STEP :]
         if sound.ended and not held.any():

@@ -60,7 +60,7 @@ def in_batches(work: Callable[[Any], Iterable[T]], items: Any, size: int) -> lis
     done: list[T] = []
     while len(done) < len(items):
         try:
-            done += work(items[len(done) : len(done) + size])
+            done.extend(work(items[len(done) : len(done) + size]))
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise

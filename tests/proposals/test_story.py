@@ -9,6 +9,7 @@ from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.proposals import Proposals, choose_story
 from densecap.proposals.changepoint import Changepoint
+from densecap.proposals.signal import Signal
 from tests.support.rows import RowVideo, scenes, spans_of
 
 
@@ -26,8 +27,10 @@ def test_a_long_span_wins_over_its_parts_only_if_it_is_one_take():
     parts = [Segment(start, start + 50, 0.6) for start in range(0, 200, 50)]
     candidates = (Segment(0, 200, 0.9), *parts)
     varied, calm = np.eye(4).repeat(5, axis=0), np.ones((20, 1))
-    assert choose_story(Proposals(200.0, candidates, sketch=varied)) == parts
-    assert choose_story(Proposals(200.0, candidates, sketch=calm)) == [candidates[0]]
+    assert choose_story(Proposals(200.0, candidates, signal=Signal.even(varied, 200))) == parts
+    assert choose_story(Proposals(200.0, candidates, signal=Signal.even(calm, 200))) == [
+        candidates[0]
+    ]
 
 
 def test_neighbours_that_overlap_a_little_meet_in_the_middle():
@@ -58,8 +61,8 @@ def test_chapters_join_the_scenes_that_look_alike():
 def test_a_short_event_joins_the_neighbour_most_like_it():
     candidates = tuple(Segment(*span, 0.9) for span in [(0, 4), (4, 5), (5, 10)])
     for first_rows, expected in ((4, [[0, 4], [4, 10]]), (5, [[0, 5], [5, 10]])):
-        sketch = (np.arange(10) < first_rows)[:, None].astype(float)
-        found = choose_story(Proposals(10.0, candidates, sketch=sketch), min_length=2)
+        signal = Signal.even(np.eye(2)[(np.arange(10) < first_rows).astype(int)], 10)
+        found = choose_story(Proposals(10.0, candidates, signal=signal), min_length=2)
         assert spans_of(found).tolist() == expected
 
 

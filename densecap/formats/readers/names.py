@@ -21,6 +21,7 @@ NAMES = {
     "sentence": "sentence caption description text sentences captions narration annotation label "
     "event goldencaption encap narrationtext query heading headline title "
     "chaptertitle tag labels transcript markername",
+    "speech": "speech",
     "score": "score proposalscore confidence",
     "duration": "videoduration videolength vidduration vduration duration length",
     "split": "split subset",

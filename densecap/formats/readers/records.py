@@ -44,6 +44,7 @@ class Layout:
     end: Key | None
     times: Key | None
     sentence: Key | None
+    speech: Key | None
     score: Key | None
     duration: Key | None
     split: Key | None
@@ -59,6 +60,8 @@ class Layout:
             lone = role in first and other not in first
             if lone and (first[role].name in ONLY_IN_PAIRS or "times" in first):
                 del first[role]
+        if "speech" in first and not first.keys() & {"sentence", "score"}:  # so a transcript
+            first["sentence"] = first.pop("speech")
         if "start" in first and "times" in first:
             rough = first["start"].unit == "frames" and first["times"].name not in MOMENTS[1:]
             for role in ("start", "end") if rough else ("times",):
@@ -114,8 +117,10 @@ def add_record(record: Record, layout: Layout, video: Draft, videos: Collector) 
             else:
                 add_facts(record, layout, video, of_video=not key.name or not _is_length(key))
         score = _score(record.get(layout.score.spelling)) if layout.score else 1.0
+        speech = record.get(layout.speech.spelling) if layout.speech else None
+        speech = speech if isinstance(speech, str) else None
         for sentence in (said,) if isinstance(said, str) else _texts(said) or ("",):
-            video.events.append(Event(start, end, sentence, score))
+            video.events.append(Event(start, end, sentence, score, speech=speech))
 
 
 def add_facts(record: Record, layout: Layout, video: Draft, of_video: bool = False) -> None:
