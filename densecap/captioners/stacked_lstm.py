@@ -45,7 +45,7 @@ class PortableLstm(nn.LSTM):
         for layer, weights in enumerate(self.all_weights):
             inputs = nn.functional.dropout(inputs, self.dropout, self.training and layer > 0)
             own = [part[layer : layer + 1] for part in state]
-            inputs, *ended = torch.lstm(inputs, own, weights, True, 1, 0, True, False, True)
+            inputs, *ended = torch.lstm(inputs, own, [*weights], True, 1, 0, True, False, True)
             after.append(ended)
         return inputs, tuple(map(torch.cat, zip(*after, strict=True)))
 

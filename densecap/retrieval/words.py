@@ -1,4 +1,4 @@
-"""Matching a query's words with captions."""
+"""Matching a query's words with captions, and with what was said."""
 
 import math
 import re
@@ -24,7 +24,7 @@ class CaptionIndex:
         self._events = [(id, event) for id, events in captions.items() for event in events]
         self._holders: dict[str, list[int]] = defaultdict(list)
         for number, (_, event) in enumerate(self._events):
-            for stem in _stems(event.sentence):
+            for stem in _stems(f"{event.sentence} {event.speech or ''}"):
                 self._holders[stem].append(number)
 
     def matches(self, query: str) -> dict[str, list[Event]]:

@@ -175,6 +175,8 @@ def _suits(role: str, key: Key, record: Record) -> bool:
     if role == "sentence":
         is_class = key.name == "label" and "segment" in record  # as in ActivityNet 1.3
         return isinstance(value, str | None) and not is_class
+    if role == "speech":
+        return isinstance(value, str | None)
     if role in ("video", "split"):
         return isinstance(value, str | int)
     if key.name == "time" and "image_id" in record and is_time(value):  # that a model took

@@ -175,8 +175,9 @@ class _Walk:
 
 def _as_record(item: Any) -> Any:
     if isinstance(item, Event | Segment):
-        said = sentence_of(item)
-        return {"start_s": item.start, "end_s": item.end, "text": said, "score": item.score}
+        times = {"start_s": item.start, "end_s": item.end}
+        words = {"text": sentence_of(item), "speech": getattr(item, "speech", None)}
+        return times | words | {"score": item.score}
     if is_list(item) and len(item) in (2, 3):
         third = "text" if isinstance(item[-1], str) else "score"
         return dict(zip(("start", "end", third), item, strict=False))
