@@ -3,31 +3,29 @@
 On the real videos `three-stage` is cross-validated: the first run trains a model for each fold.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
+import densecap
 from benchmarks.common import need, parser, print_table
 from benchmarks.stitched import write_videos
 from densecap.events import Segment
-from densecap.features import Video
+from densecap.features import Video, VideoLibrary
 from densecap.formats import VideoLabels, read_annotations
-from densecap.proposals import BUNDLED_PROPOSER, Proposals, Proposer, choose_story, story
+from densecap.proposals import BUNDLED_PROPOSER, Proposer, choose_story
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.three_stage import STAGES, ThreeStage
 from densecap.proposals.uniform import Uniform
 from densecap.scoring import compare, score
 from densecap.system.devices import choose_compute
-from scripts.train_proposer import frame_library, read_material, train
+from scripts.train_proposer import read_material, train
 
 FOLDS = 4
-FULL_SECONDS = (10, 15, 20, 30, 45, 60, math.inf)
 TOP = 100
 PRIOR_GRID = 20  # relative spans are counted in twentieths of a video
 PRIOR_EVENTS = 4  # ActivityNet's videos have 3.7 on average
@@ -43,43 +41,14 @@ class System:
 
     ranked: Found | None
     story: Found
-    proposals: Mapping[str, Proposals] = field(default_factory=dict)
 
 
 def run(videos: Sequence[Video], proposer_for: Callable[[str], Proposer]) -> System:
     found = {video.id: proposer_for(video.id).propose(video) for video in videos}
     return System(
         {id: proposals.candidates[:TOP] for id, proposals in found.items()},
-        {id: choose_story(proposals) for id, proposals in found.items()},
-        found,
+        {video.id: choose_story(found[video.id], video) for video in videos},
     )
-
-
-def told_with(seconds: float, system: System) -> Found:
-    with patch.object(story, "FULL_SECONDS", seconds):
-        return {id: choose_story(proposals) for id, proposals in system.proposals.items()}
-
-
-def cross_validated(systems: dict[str, System], true: Found) -> dict[str, System]:
-    """The story's one tuned constant, chosen for each fold on the other folds' videos."""
-    told = {s: {name: told_with(s, one) for name, one in systems.items()} for s in FULL_SECONDS}
-
-    def best(ids: Iterable[str]) -> float:
-        part = {id: true[id] for id in ids}
-
-        def f1(seconds: float, name: str) -> float:
-            return score({id: told[seconds][name][id] for id in part}, part).scores["F1"]
-
-        return max(FULL_SECONDS, key=lambda s: f1(s, "`changepoint`") + f1(s, "`three-stage`"))
-
-    values = [best(true.keys() - set(fold)) for fold in folds(true)]
-    print(f"A full length in seconds, by fold: {values}; on all videos: {best(true)}")
-    chosen = {id: told[s] for s, fold in zip(values, folds(true), strict=True) for id in fold}
-    return {
-        name: replace(system, story={id: chosen[id][name][id] for id in true})
-        for name, system in systems.items()
-        if system.proposals
-    }
 
 
 def folds(ids: Iterable[str]) -> list[list[str]]:
@@ -119,6 +88,17 @@ def best_equal_parts(videos: Sequence[Video], labels: Labels) -> tuple[str, Syst
     return f"best equal parts: {best} (blind)", System(None, cuts[best])
 
 
+def as_many_equal_parts(found: Found) -> Found:
+    edges = {id: np.linspace(0, some[-1].end, len(some) + 1).tolist() for id, some in found.items()}
+    return {id: [Segment(*span) for span in pairwise(times)] for id, times in edges.items()}
+
+
+def lead(found: Found, other: Found, true: Found, metric: str = "F1") -> str:
+    """Paired, with its 95% interval."""
+    gap = compare(found, other, true).differences[metric]
+    return f"{100 * gap.value:+.1f} ({100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
+
+
 def events(labels: Labels) -> Found:
     return {id: [Segment(e.start, e.end) for e in video.events] for id, video in labels.items()}
 
@@ -149,14 +129,9 @@ def report(
     for count, name in enumerate(("stage 1", "stages 1 and 2", "`three-stage`"), 1):
         systems[name] = run(videos, lambda id, n=count: loaded[models[id]].only(STAGES[:n]))
     print(f"{len(true)} videos, {sum(map(len, true.values()))} events")
-    if len(loaded) > 1:
-        systems |= cross_validated(systems, true)
     print()
     rows = [(name, *_figures(system, true)) for name, system in systems.items()]
-    print_table(("Proposer", *RECALLS, "F1", "Events chosen"), rows)
-    others = ("`uniform` (blind)", equal_parts, "`changepoint`")
-    rows = [(name, *_leads(systems["`three-stage`"], systems[name], true)) for name in others]
-    print_table(("Lead of `three-stage` over", "AUC (95% interval)", "F1 (95% interval)"), rows)
+    print_table(("Proposer", *RECALLS, "F1", "Lead over as many equal parts", "Events"), rows)
 
 
 def _figures(system: System, true: Found) -> list[object]:
@@ -164,21 +139,14 @@ def _figures(system: System, true: Found) -> list[object]:
     return [
         *(f"{100 * recalls[name]:.1f}" if recalls else "" for name in RECALLS),
         f"{100 * score(system.story, true).scores['F1']:.1f}",
+        lead(system.story, as_many_equal_parts(system.story), true),
         sum(map(len, system.story.values())),
     ]
 
 
-def _leads(system: System, other: System, true: Found) -> list[str]:
-    pairs = {"AUC": (system.ranked, other.ranked), "F1": (system.story, other.story)}
-    leads = [b and compare(a, b, true).differences[name] for name, (a, b) in pairs.items()]
-    return [
-        f"{100 * d.value:+.1f} ({100 * d.low:+.1f} to {100 * d.high:+.1f})" if d else ""
-        for d in leads
-    ]
-
-
 def read_videos(folder: Path, store: Path, labels: Labels) -> list[Video]:
-    library = frame_library(folder, store, labels)
+    densecap.extract(folder, store, streams=["frame", "change"])
+    library = VideoLibrary(folder, [store])
     return [library.video(id) for id in labels]
 
 
