@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint wheel
+# Without compiled bytecode, every start of Python would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow lint wheel
 
 demo: .venv/demo.installed
 	$(BIN)/python scripts/demo.py $(if $(VIDEO),"$(VIDEO)")
 
 test: lint wheel
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+test-slow: .venv/dev.installed
+	$(BIN)/python -m pytest -m slow
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -20,5 +26,6 @@ wheel: .venv/dev.installed
 
 .venv/%.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --python .venv --editable ".[$*]"
 	touch $@

@@ -1,4 +1,4 @@
-"""Run the main job from a built wheel, outside the checkout. `--git` installs from a git URL.
+"""Run the main jobs from a built wheel, outside the checkout. `--git` installs from a git URL.
 
 The dependencies come from the environment that runs this script.
 """
@@ -40,7 +40,11 @@ def check(folder: Path, from_git: bool) -> None:
     report = json.loads(python("-m", "densecap", "score", "events.json", "labels.csv", "--json"))
     assert report["videos"]["scored"] == 1, report
     assert "bicycle" in (folder / "page.html").read_text("utf-8")
-    print(f"The main job runs from {Path(source).name}.")
+    hits = python("-m", "densecap", "search", "a taxi", bikes(), "--top", 1)
+    assert "bikes" in hits, hits
+    (folder / "talk.srt").write_text("1\n00:00:00,000 --> 00:00:20,000\nWe bake rye bread.\n")
+    assert "rye bread" in python("-m", "densecap", "chapters", "talk.srt").lower()
+    print(f"The main jobs run from {Path(source).name}.")
 
 
 if __name__ == "__main__":

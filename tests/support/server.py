@@ -1,9 +1,14 @@
-"""A stand-in for a model server, on this machine, that answers as it is told."""
+"""Model servers on this machine: a stand-in that answers as it is told, and llama.cpp."""
 
 import json
+import socket
+import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx2
 
 
 def reply(text, finish="stop", **more):
@@ -57,3 +62,26 @@ def serving(*answers):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def llama_server(folder, *flags):
+    """Serves the folder's model.gguf and mmproj.gguf, and gives the address."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = ["llama-server", "-m", "model.gguf", "--mmproj", "mmproj.gguf", "--port", str(port)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*command, *flags], cwd=folder, **quiet) as process:
+        try:
+            while not _is_ready(f"http://127.0.0.1:{port}/health"):
+                assert process.poll() is None, "llama-server stopped"
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            process.terminate()
+
+
+def _is_ready(url):
+    with suppress(httpx2.TransportError):
+        return httpx2.get(url, trust_env=False).is_success
+    return False
