@@ -55,7 +55,7 @@ def trained(flags: Namespace, count: int | None = None) -> Path:
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--clips", nargs="+", type=int, default=[50, 200, 0], help="0 is all")
-    arguments.add_argument("--precision", default="int8")
+    arguments.add_argument("--precision", default="auto")
     flags = arguments.parse_args()
     captions.remember_frames(flags.work)
     for count in flags.clips:
