@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 import typer
 
+from densecap.captioners.loading import vlm
 from densecap.cli import app
 from densecap.features import backbones
 from densecap.features.backbones import papers
@@ -18,7 +19,7 @@ from tests.support.videos import moving_square, write_video
 from tests.support.world import write_scenes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OTHERS_NAMES = {"HF_HOME", "v_abc"}  # of other people's files and programs
+OTHERS_NAMES = {"HF_HOME", "v_abc", "DENSECAP_TEST_GGUF"}  # of other people's files and programs
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -200,13 +201,13 @@ def test_recipes_run_on_tiny_data(recipe, data_set):
 def test_the_walk_through_of_adapting_runs(tmp_path, monkeypatch, tiny_vlm):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("densecap.captioners.loading.DEFAULT_VLM", tiny_vlm)
+    monkeypatch.setattr("densecap.captioners.loading.default", vlm)
     monkeypatch.setattr("densecap.captioners.vlm.Vlm.max_tokens", 4)
     for name, colour in {"monday": "red", "tuesday": "blue", "friday": "red"}.items():
         write_scenes(tmp_path / "videos" / f"{name}.mp4", [colour] * 2)
     write_scenes(tmp_path / "video.mp4", ["red"])
     (tmp_path / "labels.csv").write_text(blocks(section("adapting.md", "1."), "text")[0])
     (tmp_path / "validation.csv").write_text("video,sentence\nfriday,A forklift lifts a pallet.")
-    train, fuse, caption = commands(section("adapting.md", "2."))
-    run(*train, "--epochs=1")
-    assert "the default (" in run(*fuse).out
-    assert "video" in run(*caption).out
+    steps = commands(section("adapting.md", "2.")) + commands(section("adapting.md", "3."))
+    printed = [run(*words, *["--epochs=1"] * (words[0] == "train")).out for words in steps]
+    assert "video" in printed[1] and "the default (" in printed[3] and "video" in printed[4]

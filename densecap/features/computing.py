@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -34,8 +35,11 @@ class Encoder:
 
 @dataclass(frozen=True)
 class Job:
+    """With `scratch`, rows are kept there as they are made, for a run that follows a kill."""
+
     file: VideoFile
     encoders: Mapping[FeatureSpec, Encoder]
+    scratch: Path | None = None
 
 
 def compute_features(
@@ -51,7 +55,7 @@ def compute_features(
     with _workers(most_threads() if on_cpu else 1) as submit:
         for job in jobs:
             try:
-                tables = [_Table(job.file, *pair, submit) for pair in job.encoders.items()]
+                tables = [_Table(job, spec, submit) for spec in job.encoders]
                 for share in _feed(job.file, tables):
                     show(job.file, share)
                     while unfinished and _is_done(unfinished[0]):
@@ -65,8 +69,9 @@ def compute_features(
 
 def _feed(file: VideoFile, tables: list["_Table"]) -> Iterator[float]:
     total = sum(len(table.features.times) for table in tables)
-    with closing(sample(file, [table.encoder.steps for table in tables])) as inputs:
-        for count, (index, pixels) in enumerate(inputs, 1):
+    recipes, kept = [table.encoder.steps for table in tables], [table.kept for table in tables]
+    with closing(sample(file, recipes, kept)) as inputs:
+        for count, (index, pixels) in enumerate(inputs, sum(kept) + 1):
             tables[index].add(pixels)
             yield count / total
     for table in tables:
@@ -75,7 +80,7 @@ def _feed(file: VideoFile, tables: list["_Table"]) -> Iterator[float]:
 
 def _is_done(tables: "list[_Table] | InputError") -> bool:
     return isinstance(tables, InputError) or all(
-        batch.done() for table in tables for batch in table.under_way
+        batch.done() for table in tables for batch, _ in table.under_way
     )
 
 
@@ -83,7 +88,7 @@ def _outcome(tables: "list[_Table] | InputError") -> Outcome:
     if isinstance(tables, InputError):
         return tables
     for table in tables:
-        for batch in table.under_way:
+        for batch, _ in table.under_way:
             batch.result()
     return {table.features.spec: table.features for table in tables}
 
@@ -115,16 +120,16 @@ def _workers(threads: int) -> Iterator[Submit]:
 class _Table:
     """Fills one spec's rows, batch by batch. An input that repeats the last takes its row."""
 
-    def __init__(
-        self, file: VideoFile, spec: FeatureSpec, encoder: Encoder, submit: Submit
-    ) -> None:
-        times = row_times(file.duration, encoder.steps.rate)
+    def __init__(self, job: Job, spec: FeatureSpec, submit: Submit) -> None:
+        self.encoder = job.encoders[spec]
+        times = row_times(job.file.duration, self.encoder.steps.rate)
         self.features = Features(np.empty((len(times), spec.width), np.float32), times, spec)
-        self.encoder = encoder
-        self.under_way: deque[Future[None]] = deque()
+        self.under_way: deque[tuple[Future[None], int]] = deque()  # each with its end
+        self._scratch = job.scratch and job.scratch / f"{spec.digest}.float32"
+        self.kept = self._recall()
         self._submit = submit
         self._waiting: list[np.ndarray] = []
-        self._edges = [0]  # the rows between which each waiting input holds
+        self._edges = [self.kept]  # the rows between which each waiting input holds
 
     def add(self, pixels: np.ndarray) -> None:
         if self._waiting and np.array_equal(pixels, self._waiting[-1]):
@@ -143,6 +148,24 @@ class _Table:
             for index, row in enumerate(self.encoder.encode(batch)):
                 self.features.rows[edges[index] : edges[index + 1]] = row
 
-        while self.under_way and self.under_way[0].done():
-            self.under_way.popleft().result()
-        self.under_way.append(self._submit(encode))
+        while self.under_way and self.under_way[0][0].done():
+            finished, end = self.under_way.popleft()
+            finished.result()
+            self._keep(end)
+        self.under_way.append((self._submit(encode), edges[-1]))
+
+    def _recall(self) -> int:
+        """The last row is always made anew, so that every table has a batch."""
+        if not (self._scratch and self._scratch.exists()):
+            return 0
+        with self._scratch.open("rb") as file:
+            return file.readinto(self.features.rows[:-1].data) // self.features.rows[0].nbytes
+
+    def _keep(self, end: int) -> None:
+        if self._scratch:
+            with suppress(OSError):  # a full disk is reported by what cannot do without
+                self._scratch.parent.mkdir(parents=True, exist_ok=True)
+                with self._scratch.open("ab") as file:
+                    file.truncate(self.features.rows[: self.kept].nbytes)
+                    file.write(self.features.rows[self.kept : end].data)
+                self.kept = end

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from densecap.features.change import Differences
+from densecap.features.change import LAGS, Differences
 from densecap.features.spec import Preprocessing
 from densecap.video import Frame, VideoFile, flow
 
@@ -19,10 +19,10 @@ def row_times(duration: float, rate: float) -> np.ndarray:
 
 
 def sample(
-    file: VideoFile, recipes: Sequence[Preprocessing]
+    file: VideoFile, recipes: Sequence[Preprocessing], first_rows: Sequence[int]
 ) -> Generator[tuple[int, np.ndarray], None, None]:
-    """Every input of every recipe, with the recipe's index, in one pass over the file."""
-    samplers = [_Sampler(recipe) for recipe in recipes]
+    """Each recipe's inputs from its first row on, with its index, in one pass over the file."""
+    samplers = [_Sampler(*pair) for pair in zip(recipes, first_rows, strict=True)]
     wanted = [sampler.moments(file.duration) for sampler in samplers]
     moments = np.concatenate(wanted)
     owners = np.repeat(np.arange(len(wanted)), [len(own) for own in wanted])
@@ -33,9 +33,11 @@ def sample(
 
 
 class _Sampler:
-    def __init__(self, steps: Preprocessing) -> None:
+    def __init__(self, steps: Preprocessing, first_row: int) -> None:
         self._steps = steps
         self._differences = Differences() if steps.flow == "difference" else None
+        self._lead_in = min(first_row, max(LAGS)) if self._differences else 0
+        self._first_row = first_row - self._lead_in
         self._flow = flow.estimator(steps.flow) if steps.flow and not self._differences else None
         self._pictures = steps.frames + (self._flow is not None)
         self._taken: list[tuple[float, np.ndarray]] = []  # for the row under way
@@ -45,7 +47,7 @@ class _Sampler:
     def moments(self, duration: float) -> np.ndarray:
         """When pictures are taken: around each row's time."""
         offsets = (np.arange(self._pictures) - (self._pictures - 1) / 2) * self._steps.gap
-        return (row_times(duration, self._steps.rate)[:, None] + offsets).ravel()
+        return (row_times(duration, self._steps.rate)[self._first_row :, None] + offsets).ravel()
 
     def feed(self, frame: Frame) -> np.ndarray | None:
         """The input that `frame` completes, if any: uint8, (frames x) size x size x channels."""
@@ -56,7 +58,8 @@ class _Sampler:
             return None
         taken, self._taken = self._taken, []
         if self._differences:
-            return self._differences(taken[0][1])
+            changed, self._lead_in = self._differences(taken[0][1]), self._lead_in - 1
+            return changed if self._lead_in < 0 else None
         if self._flow:
             pictures = [self._draw_flow(*before, *after) for before, after in pairwise(taken)]
         else:

@@ -171,7 +171,7 @@ class Video:
         if not self._can_compute(spec):
             self._require(spec)
 
-    def prepare(self, specs: Iterable[FeatureSpec]) -> None:
+    def prepare(self, specs: Iterable[FeatureSpec], scratch: Path | None = None) -> None:
         """Compute, in one pass over the file, those of `specs` that are not at hand."""
         specs = list(specs)
         if SPEECH in specs and self._sources.speech and SPEECH not in self._computed:
@@ -180,7 +180,7 @@ class Video:
         for spec in missing:
             self.check(spec)
         if missing and self.file:
-            job = Job(self.file, {spec: self._sources.encoder(spec) for spec in missing})
+            job = Job(self.file, {spec: self._sources.encoder(spec) for spec in missing}, scratch)
             (outcome,) = compute_features([job])
             if isinstance(outcome, InputError):
                 raise outcome

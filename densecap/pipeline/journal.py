@@ -53,6 +53,10 @@ class Journal:
         with replacing(self._path(result.id)) as temporary:
             temporary.write_text(json.dumps(entry), "ascii")
 
+    def scratch(self, id: str) -> Path:
+        """For the features of an unfinished video."""
+        return self.folder / f"{digest(id)}.features"
+
     def forget(self, id: str) -> None:
         """A single video that is done needs no journal. Captions that were paid for stay."""
         with suppress(OSError):

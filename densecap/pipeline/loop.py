@@ -1,6 +1,7 @@
 """The one loop over videos: propose, observe, write, and lose little when it is cut off."""
 
 import json
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,7 @@ from densecap.version import __version__
 
 # Segments wait to be captioned in one batch, but no longer than this: a kill loses them.
 BATCH_SECONDS = 20.0
+LONG_SECONDS = 60.0  # the features of a longer video are kept while they are computed
 SHOWN_CANDIDATES = 1000
 
 
@@ -146,7 +148,10 @@ class Run:
             draft.warnings, draft.is_read = list(warnings), True
 
     def _segments(self, job: Job, video: Video) -> VideoResult:
-        video.prepare(self._specs(video))  # in one pass over the file
+        scratch = None
+        if self.journal and video.duration > LONG_SECONDS:
+            scratch = self.journal.scratch(job.id) / self.keys[job.id]
+        video.prepare(self._specs(video), scratch)  # in one pass over the file
         if self.proposer is None:
             return VideoResult(job.id, video.duration, job.segments_in(video))
         proposals, story = self.proposer.propose(video), self.options.story
@@ -236,6 +241,7 @@ class Run:
         self.done[result.id] = result
         if self.journal:
             self.journal.keep(result, self.keys[result.id], draft.warnings)
+            shutil.rmtree(self.journal.scratch(result.id), ignore_errors=True)
             if not (self.captioner and self.captioner.is_paid):
                 self.journal.notebook.forget(result.id)
 

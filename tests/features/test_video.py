@@ -52,7 +52,7 @@ def test_a_clip_is_centred_on_its_row_and_cropped_to_the_middle(tmp_path):
     file = VideoFile(write_video(tmp_path / "a.mp4", numbered_frames(20)))
     whole = Preprocessing(1, 96, (0, 0, 0), (1, 1, 1), frames=3, gap=0.2)
     cropped = Preprocessing(2, 24, (0, 0, 0), (1, 1, 1), short_side=48)
-    inputs = list(sample(file, [whole, cropped]))
+    inputs = list(sample(file, [whole, cropped], [0, 0]))
     clips = [[number_of(picture) for picture in clip] for owner, clip in inputs if owner == 0]
     assert clips == [[3, 5, 7], [13, 15, 17]]
     last = [picture for owner, picture in inputs if owner == 1][-1]  # 17: bars 3 and 7 are white
@@ -65,7 +65,7 @@ def test_flow_shows_the_same_speed_at_any_frame_rate(tmp_path, fps):
     scene = cv2.resize(noise, (64, 64), interpolation=cv2.INTER_CUBIC)
     frames = [np.roll(scene, 12 * index // fps, 1) for index in range(fps)]
     steps = Preprocessing(1, 64, (0, 0), (1, 1), gap=1 / 3, flow="dis")
-    ((_, greys),) = sample(VideoFile(write_video(tmp_path / "a.mp4", frames, fps)), [steps])
+    ((_, greys),) = sample(VideoFile(write_video(tmp_path / "a.mp4", frames, fps)), [steps], [0])
     assert (np.median(greys, (0, 1)) / 127.5 - 1) * 20 == pytest.approx([4, 0], abs=0.3)
 
 

@@ -9,7 +9,9 @@ import pytest
 
 import densecap
 from densecap.features import VideoLibrary
+from densecap.features.computing import _Table
 from densecap.pipeline.loop import Run
+from densecap.proposals.changepoint import Changepoint
 from tests.support.commands import refusal, run, start, torchrun
 from tests.support.videos import numbered_frames, write_backbone, write_video
 from tests.support.world import sentence, write_scenes
@@ -66,6 +68,33 @@ def test_a_killed_run_goes_on_to_the_result_of_an_unbroken_one(world, videos, tm
     assert len(read) == 3 and not list(tmp_path.rglob("*.part"))
     run(*command, tmp_path / "unbroken.json")
     assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
+
+
+def test_a_long_video_keeps_its_features_while_they_are_computed(world, tmp_path, monkeypatch):
+    path = write_video(tmp_path / "long.mp4", numbered_frames(200), fps=2)
+    options = {"backbones": world.backbone, "precision": "float32"}
+    fed, rows, stop, add, propose = [], [], [300], _Table.add, Changepoint.propose
+
+    def counting(table, pixels):
+        if len(fed) in stop:
+            raise KeyboardInterrupt
+        fed.append(pixels)
+        add(table, pixels)
+
+    def spy(proposer, video):
+        rows.append(np.hstack([video.features(spec).rows for spec in proposer.specs(video)]))
+        return propose(proposer, video)
+
+    monkeypatch.setattr("densecap.features.backbones.running.CPU_BATCH_PIXELS", 1)
+    monkeypatch.setattr(_Table, "add", counting)
+    monkeypatch.setattr(Changepoint, "propose", spy)
+    with pytest.raises(KeyboardInterrupt):
+        densecap.propose(path, output=tmp_path / "out.json", **options)
+    stop.clear(), fed.clear()
+    resumed, redone = densecap.propose(path, output=tmp_path / "out.json", **options), len(fed)
+    assert 100 <= redone < 300 and not (tmp_path / "out.json.progress").exists()
+    assert densecap.propose(path, **options) == resumed and len(fed) == redone + 400
+    np.testing.assert_allclose(*rows, atol=1e-5)
 
 
 def test_a_full_disk_keeps_what_was_finished(world, videos, tmp_path, read, monkeypatch):

@@ -71,8 +71,8 @@ def test_a_film_has_hundreds_of_events_or_a_dozen_chapters(name):
 def test_a_real_clip_is_cut_at_its_shots(bikes):
     video = VideoLibrary(bikes).video("bikes")
     for name in SIGHTED:
-        edges = np.unique(spans_of(story(name, video)))
-        assert edges == pytest.approx([0, 1.2, 3.04, 5.48, 7.48, 10], abs=0.25)
+        shots = choose_story(load_proposer(name, CPU).propose(video), video, granularity="shots")
+        assert np.unique(spans_of(shots)) == pytest.approx([0, 1.2, 3.04, 5.48, 7.48, 9.68, 10])
 
 
 def test_the_change_curve_peaks_at_the_cut():
