@@ -1,6 +1,6 @@
-"""A second opinion: SigLIP picks among a decoder's sentences, and says how well the best one fits.
+"""A second opinion: SigLIP picks among a VLM's sentences, and says how well the best one fits.
 
-A decoder is as sure of what it invents as of what it sees, so its own probability is a poor score.
+A VLM is as sure of what it invents as of what it sees, so its own probability is a poor score.
 """
 
 import math
@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.special import expit
 
 from densecap.captioners.base import BatchCaptioner, Caption
-from densecap.captioners.decoder import Decoder
-from densecap.captioners.frames import shown_frames
+from densecap.captioners.vlm import Vlm
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.features.backbones import encoder, load_backbone
@@ -21,7 +21,6 @@ from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.system.devices import Compute
 
 # `python -m benchmarks.default_captioner` prints the trials behind these.
-FRAMES = 3
 CANDIDATES = 4
 MATCH_WEIGHT = 20.0  # of the cosine, beside the mean log-probability of a sentence's tokens
 EVEN_COSINE, STEEPNESS = 0.05, 60.0  # the logistic curve from a cosine to a score
@@ -34,7 +33,7 @@ WITHOUT_PEOPLE = ("nobody", "an empty place", "an object", "an animal", "a lands
 class Judged(BatchCaptioner):
     needs_frames = True
 
-    def __init__(self, decoder: Decoder, compute: Compute) -> None:
+    def __init__(self, decoder: Vlm, compute: Compute) -> None:
         self.decoder, self.compute, self.specs = decoder, compute, decoder.specs
         self.backbone = load_backbone(SIGLIP)
         self.identity = f"{decoder.identity} judged by {self.backbone.spec(STREAM)}"
@@ -44,17 +43,17 @@ class Judged(BatchCaptioner):
         return self.decoder.batch_size
 
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Any]:
-        looks = [self.look(video, segment) for segment in segments]
-        return list(zip(self.decoder.observe(video, segments), looks, strict=True))
+        shown = (self.decoder.frames(video, segment) for segment in segments)
+        return [(self.decoder.see(frames), self.look(frames)) for frames in shown]
 
-    def look(self, video: Video, segment: Segment) -> np.ndarray:
-        """SigLIP's vector of each of the segment's frames."""
+    def look(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        """SigLIP's vector of each frame that is not a repeat."""
         steps = self.backbone.streams[STREAM]
-        frames = shown_frames(video, segment, FRAMES, (steps.size, steps.size))
-        different = {id(frame): frame for frame in frames}
-        return encoder(self.backbone.network, steps, self.compute).encode(
-            np.stack([*different.values()])
-        )
+        small = [
+            cv2.resize(frame, (steps.size, steps.size), interpolation=cv2.INTER_AREA)
+            for frame in {id(frame): frame for frame in frames}.values()
+        ]
+        return encoder(self.backbone.network, steps, self.compute).encode(np.stack(small))
 
     def write(self, observations: Sequence[Any]) -> list[Caption]:
         captions: dict[int, Caption] = {}

@@ -146,6 +146,7 @@ def default(name: str, loader: Loader) -> Captioner:
     quality = QUALITIES[options.quality or "default"]
     asked = replace(options, frames=options.frames or quality.frames)
     decoder = Loader(loader.compute, asked).decoder("vlm-adapted")
+    assert isinstance(decoder, Vlm)
     decoder.beam_size = quality.beam_size
     return Judged(decoder, loader.compute) if quality.judged else decoder
 

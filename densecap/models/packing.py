@@ -6,6 +6,7 @@ They use the oneDNN kernels that PyTorch's own compiler emits on x86, without ne
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,14 @@ def pack_linears(network: nn.Module, int8: bool = False) -> None:
             setattr(network, name, packed(child, int8))
         else:
             pack_linears(child, int8)
+
+
+def pack_encoder(encoder: Any, int8: bool) -> None:
+    """For a transformer of SigLIP's kind."""
+    pack_linears(encoder, int8)
+    if int8:  # the exact GELU has the faster kernel, and differs by less than 8 bits do
+        for layer in encoder.layers:
+            layer.mlp.activation_fn = nn.GELU()
 
 
 def packed(linear: nn.Linear, int8: bool = False) -> nn.Module:

@@ -38,14 +38,14 @@ CPU = Compute(torch.device("cpu"))
 
 
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
-    """`auto` takes the best device present, and bfloat16 or else int8 where the hardware has it."""
+    """`auto` takes the best device present, and bfloat16 and int8 where the hardware has them."""
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
     chosen = _choose_device(device)
     if precision == "int8" and not has_onednn(chosen):
         raise UsageError("The precision int8 needs an x86 CPU as the device. Leave it out.")
     reduced = precision == "bfloat16" or (precision != "float32" and _has_bfloat16(chosen))
-    int8 = precision == "int8" or (precision == "auto" and not reduced and _has_int8(chosen))
+    int8 = precision == "int8" or (precision == "auto" and _has_int8(chosen))
     return Compute(chosen, torch.bfloat16 if reduced else torch.float32, int8)
 
 
@@ -81,7 +81,8 @@ def cpu_has(feature: str) -> bool:
 
 
 def _has_int8(device: torch.device) -> bool:
-    return has_onednn(device) and cpu_has("vnni")
+    """With AMX, bfloat16 is so fast that rounding to 8 bits may cost more than it saves."""
+    return has_onednn(device) and cpu_has("vnni") and not cpu_has("amx_tile")
 
 
 def _choose_device(name: str) -> torch.device:

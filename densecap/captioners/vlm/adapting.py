@@ -81,7 +81,7 @@ class TrainableVlm(Vlm, nn.Module):
         paths = [self._seen / digest((video.identity, segment)) for segment in segments]
         for segment, path in zip(segments, paths, strict=True):
             if not path.exists():
-                patches = self.patches(video, segment).to("cpu", torch.bfloat16)
+                patches = self.patches(self.frames(video, segment)).to("cpu", torch.bfloat16)
                 with replacing(path) as temporary:
                     temporary.write_bytes(safetensors.torch.save({"patches": patches}))
         return [safetensors.torch.load(path.read_bytes())["patches"] for path in paths]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -89,11 +90,16 @@ class Vlm(Decoder):
         return self.network.frame_side(self.settings.size)
 
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Tensor]:
-        return [self.network.connect(self.patches(video, segment)) for segment in segments]
+        return [self.see(self.frames(video, segment)) for segment in segments]
 
-    def patches(self, video: Video, segment: Segment) -> Tensor:
-        """What the vision tower makes of the segment: frames x patches x width."""
-        frames = shown_frames(video, segment, self.settings.frames, (self.side, self.side))
+    def frames(self, video: Video, segment: Segment) -> list[np.ndarray]:
+        return shown_frames(video, segment, self.settings.frames, (self.side, self.side))
+
+    def see(self, frames: Sequence[np.ndarray]) -> Tensor:
+        return self.network.connect(self.patches(frames))
+
+    def patches(self, frames: Sequence[np.ndarray]) -> Tensor:
+        """What the vision tower makes of them: frames x patches x width."""
         return torch.stack([self.network.look(frame) for frame in frames])
 
     def start(self, observations: Sequence[Tensor]) -> tuple[Memory, State]:

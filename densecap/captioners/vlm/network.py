@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from densecap.captioners.vlm.attention import Cache, attend_to_patches, attend_to_text
 from densecap.captioners.vocabulary import UNKNOWN
 from densecap.errors import DensecapError, UsageError
-from densecap.models.packing import pack_linears, packed
+from densecap.models.packing import pack_encoder, pack_linears, packed
 from densecap.models.pretrained import load_vlm
 from densecap.system.devices import Compute
 from densecap.system.threads import take_free_cores
@@ -44,10 +44,7 @@ class Network(nn.Module):
         self.token_ids = torch.tensor([end, end, *token_ids], device=compute.device)
         self.head = model.lm_head
         self.head.weight = nn.Parameter(self.head.weight[self.token_ids], requires_grad=False)
-        pack_linears(self.vision, compute.int8)
-        if compute.int8:  # the exact GELU has the faster kernel, and differs by less than 8 bits do
-            for layer in self.vision.encoder.layers:
-                layer.mlp.activation_fn = nn.GELU()
+        pack_encoder(self.vision.encoder, compute.int8)
         self._token_side = self.config.vision_config.patch_size * self.config.scale_factor
         self._seen: OrderedDict[bytes, Tensor] = OrderedDict()
 

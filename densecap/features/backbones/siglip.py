@@ -21,7 +21,7 @@ from densecap.errors import DensecapError, UsageError
 from densecap.features.backbones.base import Backbone, Weights, digest, on_byte_scale
 from densecap.features.spec import FeatureSpec, Preprocessing
 from densecap.models import hub
-from densecap.models.packing import pack_linears
+from densecap.models.packing import pack_encoder
 from densecap.models.pretrained import load_network, loading
 from densecap.system.console import log
 from densecap.system.devices import Compute, choose_compute
@@ -56,10 +56,11 @@ class _PictureTower(nn.Module):
 
     def tune(self, compute: Compute) -> None:
         """Called on a copy that is already on its device."""
-        pack_linears(self.tower.encoder, compute.int8)
-        if compute.int8:  # the exact GELU has the faster kernel, and differs by less than 8 bits do
-            for layer in self.tower.encoder.layers:
-                layer.mlp.activation_fn = nn.GELU()
+        pack_encoder(self.tower.encoder, compute.int8)
+        # Unless the patches lie first in memory, the pooling copies its weights for each of them.
+        self.tower.head.register_forward_pre_hook(
+            lambda _, inputs: inputs[0].transpose(0, 1).contiguous().transpose(0, 1)
+        )
 
     def forward(self, pictures: Tensor) -> Tensor:
         return nn.functional.normalize(self.tower(pictures).pooler_output.float())
@@ -87,7 +88,7 @@ class TextTower:
                 weights["logit_bias"].item(),
             )
         self._tower = tower.to(compute.device, compute.dtype)
-        pack_linears(self._tower.encoder, compute.int8)
+        pack_encoder(self._tower.encoder, compute.int8)
         self._device, self._width = compute.device, spec.width
 
     @torch.inference_mode()
