@@ -37,6 +37,14 @@ def activitynet(flags: Namespace, half: str) -> list[Clip]:
     return [clip for clip in clips if clip.video.id in ids]
 
 
+def sets(flags: Namespace, half: str) -> dict[str, list[Clip]]:
+    split = "validate" if half == "tuning" else "test"
+    return {
+        f"MSR-VTT {split}": msrvtt(flags, split),
+        f"ActivityNet {half}": activitynet(flags, half),
+    }
+
+
 def activitynet_sentences(flags) -> list[list[str]]:
     """Those of the training set, less the videos at hand."""
     folder = flags.data / "activitynet"
