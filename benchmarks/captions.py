@@ -3,17 +3,19 @@
 import hashlib
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
+from torch import Tensor
 
 import densecap
 from benchmarks.common import need
 from densecap.captioners.tokenizers import as_sentence
 from densecap.features import VideoLibrary
 from densecap.formats import read_annotations
+from densecap.system.devices import Compute
 from densecap.system.files import replacing
 from densecap.training.data import Clip, clips_of
 
@@ -68,25 +70,28 @@ def _clips(flags: Namespace, name: str, file: str, split: str | None) -> list[Cl
 
 
 def remember_frames(work: Path) -> None:
-    """Have the VLM keep on disk what it makes of each frame, as that is most of its work."""
+    """Keep on disk what the VLM and SigLIP make of frames, as that is most of their work."""
+    from densecap.captioners.judging import Judged
     from densecap.captioners.vlm.network import Network
 
-    look = Network.look
+    look, judge = Network.look, Judged.look
 
-    def remembered(network: Network, frame: np.ndarray):
-        compute = network.compute
-        folder = (
-            work
-            / "seen"
-            / f"{Path(network.name).name.partition('@')[0]}-{compute.dtype}-{compute.int8}"
-        )
-        path = folder / hashlib.sha256(frame.tobytes()).hexdigest()
+    def kept(name: str, compute: Compute, pixels: object, make: Callable[[], Tensor]) -> Tensor:
+        folder = work / "seen" / f"{name}-{compute.dtype}-{compute.int8}"
+        path = folder / hashlib.sha256(np.asarray(pixels).tobytes()).hexdigest()
         if not path.exists():
             with replacing(path) as temporary:
-                safetensors.torch.save_file({"patches": look(network, frame).bfloat16()}, temporary)
-        return safetensors.torch.load_file(path)["patches"].to(compute.device, compute.dtype)
+                safetensors.torch.save_file({"patches": make()}, temporary)
+        return safetensors.torch.load_file(path)["patches"]
 
-    Network.look = remembered
+    def patches(network: Network, frame: np.ndarray) -> Tensor:
+        name, compute = Path(network.name).name.partition("@")[0], network.compute
+        return kept(name, compute, frame, lambda: look(network, frame)).to(compute.device)
+
+    def vectors(judged: Judged, frames: Sequence[np.ndarray]) -> np.ndarray:
+        return kept("siglip", judged.compute, frames, lambda: Tensor(judge(judged, frames))).numpy()
+
+    Network.look, Judged.look = patches, vectors
 
 
 def blind_sentence(training: Sequence[Sequence[str]]) -> str:

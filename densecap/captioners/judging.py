@@ -21,13 +21,18 @@ from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.system.devices import Compute
 
 # `python -m benchmarks.default_captioner` prints the trials behind these.
-CANDIDATES = 4
-MATCH_WEIGHT = 20.0  # of the cosine, beside the mean log-probability of a sentence's tokens
-EVEN_COSINE, STEEPNESS = 0.05, 60.0  # the logistic curve from a cosine to a score
-LEAST_PRESENCE = 0.0
+MATCH_WEIGHT = 10.0  # of the cosine, beside the mean log-probability of a sentence's tokens
+EVEN_COSINE, STEEPNESS = 0.045, 90.0  # the logistic curve from a cosine to a score
+LEAST_PRESENCE = -0.005  # below it, a sentence may not name a person
 
-WITH_PEOPLE = ("a person", "a man", "a woman", "a child", "people", "hands", "a face")
-WITHOUT_PEOPLE = ("nobody", "an empty place", "an object", "an animal", "a landscape", "text")
+_PLACES = ("a room", "a kitchen", "a street", "a field", "a stage", "a garden")
+_SOMEONE = ("a person", "a man", "a woman", "a child", "people", "hands", "a face")
+_NO_ONE = ("nobody", "an empty place", "an object", "an animal", "a landscape", "text")
+WITH_PEOPLE = (
+    *(f"a photo of {who}." for who in _SOMEONE),
+    *(f"{('a man', 'a woman', 'people')[n % 3]} in {place}." for n, place in enumerate(_PLACES)),
+)
+WITHOUT_PEOPLE = tuple(f"a photo of {what}." for what in _NO_ONE + _PLACES)
 
 
 class Judged(BatchCaptioner):
@@ -61,14 +66,13 @@ class Judged(BatchCaptioner):
         for people in set(peopled):
             group = [index for index, has in enumerate(peopled) if has == people]
             seen, looks = zip(*(observations[index] for index in group), strict=True)
-            found = self.decoder.candidates(seen, CANDIDATES, people)
+            found = self.decoder.candidates(seen, self.decoder.beam_size, people)
             captions |= dict(zip(group, map(self._best, found, looks), strict=True))
         return [captions[index] for index in range(len(observations))]
 
     def presence(self, look: np.ndarray) -> float:
         """How much more the likeliest frame shows someone than no one."""
-        someone, no_one = np.split(look @ self._probes.T, [len(WITH_PEOPLE)], axis=1)
-        return float((someone.max(axis=1) - no_one.max(axis=1)).max())
+        return float((look @ self._towards_people).max())
 
     def cosines(self, sentences: Sequence[str], look: np.ndarray) -> np.ndarray:
         return self.texts.embed(sentences) @ look.mean(axis=0)
@@ -84,5 +88,6 @@ class Judged(BatchCaptioner):
         return TextTower(self.backbone.spec(STREAM), self.compute)
 
     @cached_property
-    def _probes(self) -> np.ndarray:
-        return self.texts.embed([f"a photo of {what}." for what in WITH_PEOPLE + WITHOUT_PEOPLE])
+    def _towards_people(self) -> np.ndarray:
+        someone, no_one = self.texts.embed(WITH_PEOPLE), self.texts.embed(WITHOUT_PEOPLE)
+        return someone.mean(axis=0) - no_one.mean(axis=0)
