@@ -18,7 +18,7 @@ def seconds(words: list[object], copies: int = 1) -> float:
             subprocess.Popen([*command, "-o", Path(folder, f"{n}.json")], stderr=subprocess.DEVNULL)
             for n in range(copies)
         ]
-        if any([run.wait() for run in runs]):
+        if {run.wait() for run in runs} != {0}:
             raise SystemExit(f"Failed: {' '.join(command)}")
         return time.perf_counter() - began
 

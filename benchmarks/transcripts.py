@@ -33,9 +33,11 @@ def proposers(flags: Namespace) -> None:
     for name in SETS:
         folder, model = flags.data / name, flags.work / "proposers" / f"{name}.safetensors"
         speech, only = folder / "transcripts", folder / f"{flags.split}.json"
+        if not (store := flags.work / name).exists():
+            densecap.extract(output=store, speech=speech)
         if not model.exists():
             validation = folder / "val.json" if (folder / "val.json").exists() else None
-            options = {"speech": speech, "streams": "speech", "validation": validation}
+            options = {"features": store, "streams": "speech", "validation": validation}
             densecap.train("proposer", folder / "train.json", model, **options)
         if not only.exists():
             continue
@@ -43,9 +45,12 @@ def proposers(flags: Namespace) -> None:
         title, equal = best_equal_parts(videos, labels)
         found = {
             title: equal.story,
-            "`changepoint`": densecap.propose(speech=speech, only=only),
+            "`changepoint`": densecap.propose(features=store, only=only),
             "`chapters`": densecap.chapters(speech=speech, only=only),
-            "trained": densecap.propose(speech=speech, only=only, proposer=model),
+            "trained": densecap.propose(features=store, only=only, proposer=model),
+            "with `overlap`": densecap.propose(
+                features=store, only=only, proposer=model, overlap=True
+            ),
         }
         print_f1(name, found, events(labels))
 

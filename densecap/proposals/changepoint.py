@@ -6,6 +6,7 @@ import numpy as np
 
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
+from densecap.features.speech import SPEECH
 from densecap.proposals.base import Proposals, RankingProposer, best_candidates
 from densecap.proposals.idle import change_specs
 from densecap.proposals.signal import Floats, Integers, Signal
@@ -49,6 +50,7 @@ class Changepoint(RankingProposer):
             {"change": _on_even_steps(boundary[1:-1], signal.edges)},
             signal,
             tuple(pieces),
+            of_speech=video.default_spec() == SPEECH,
         )
 
 

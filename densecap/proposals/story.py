@@ -18,6 +18,7 @@ from densecap.proposals.snapping import into_shots, snapped
 GRANULARITIES = ("shots", "events", "chapters")
 CHAPTER_SECONDS = 30.0  # a video n x n times this long has n chapters...
 LONG_CHAPTER_SECONDS = 240.0  # ...until they are this long
+SPOKEN_EVENT_SECONDS = 25.0
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline
 FULL_SECONDS = 20.0  # a longer event is worth no more, unless it is one calm take
 TRIMMABLE_SHARE = 0.2  # neighbours that share this much of the shorter one are trimmed to fit
@@ -52,7 +53,9 @@ def choose_story(
     whole = [Segment(0.0, duration, LEAST_SCORE)]
     candidates = [c for c in proposals.candidates if c.end > c.start]
     story = list(proposals.pieces) or _timeline(candidates, signal) or whole
-    if seen and not proposals.learnt:
+    if proposals.of_speech and granularity != "shots":
+        story = into_chapters(story, signal, max(1, round(duration / SPOKEN_EVENT_SECONDS)))
+    elif seen and not proposals.learnt:
         # Without the file no cut is known, and the pieces are the nearest thing to shots.
         story = into_events(story, signal) if file or granularity != "shots" else story
         story = around_idleness(story, video) if video else story

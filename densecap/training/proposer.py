@@ -9,6 +9,7 @@ import torch
 
 from densecap.errors import InputError, UsageError, unknown
 from densecap.features import FeatureSpec
+from densecap.features.speech import SPEECH
 from densecap.models.settings import override
 from densecap.proposals.three_stage import PRESETS, STAGES, ThreeStage
 from densecap.system import distributed
@@ -22,6 +23,13 @@ from densecap.training.task import LoopSettings
 LOOPS = {
     "paper": LoopSettings(epochs=20, batch_size=16, learning_rate=1e-3),
     "small": LoopSettings(epochs=10, batch_size=8, learning_rate=3e-3, decay=0.8),
+}
+# What is said tells an event from a pause, but leaves its ends vague, and is soon learnt by heart.
+FOR_SPEECH = {
+    **{"raw": True, "calibrated": True, "width": 64, "sigma": 1.0, "snap_share": 0.0},
+    **{"steps": 256, "window_seconds": 512.0, "shortest_step": 2.0},
+    **{"boundary_steps": 1.5, "boundary_level": 0.5, "pairs": 1000},
+    **{"epochs": 6, "batch_size": 1, "learning_rate": 2e-3, "decay": 0.65, "weight_decay": 1.0},
 }
 
 
@@ -47,7 +55,10 @@ def train_proposer(
         # There, torch's bfloat16 convolutions leave garbage in the gradient of one-step inputs.
         compute = replace(compute, dtype=torch.float32)
     start = ThreeStage.read(init, compute.device) if init else None
-    settings, loop = override(changes, start.settings if start else PRESETS[preset], LOOPS[preset])
+    usual = PRESETS[preset], LOOPS[preset]
+    if preset == "small" and SPEECH in specs:
+        usual = override(FOR_SPEECH, *usual)
+    settings, loop = override(changes, start.settings if start else usual[0], usual[1])
     for name, videos in (("training", training), ("validation", validation)):
         if not any(len(true_spans(labels)) for _, labels in videos):
             raise InputError(

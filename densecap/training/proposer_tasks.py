@@ -13,7 +13,6 @@ from densecap.events import Segment, temporal_iou
 from densecap.proposals.signal import Floats
 from densecap.proposals.three_stage import ThreeStage
 from densecap.proposals.three_stage.anchors import AnchorNetwork, encode
-from densecap.proposals.three_stage.reranker import describe
 from densecap.proposals.three_stage.spans import on_steps
 from densecap.proposals.three_stage.view import padded, stacked
 from densecap.scoring import score
@@ -24,6 +23,7 @@ RANKED_PAIRS = 64  # of a step inside an event and one outside, in each window
 POSITIVE_TIOU, NEGATIVE_TIOU = 0.8, 0.3  # for anchors
 TIOU_BANDS = (0.3, 0.7)  # the re-ranker learns from as many spans below, between and above
 SPANS_PER_BAND = 48
+CALIBRATING_SPANS, HIT_TIOUS = 256, (0.3, 0.5, 0.7, 0.9)
 JITTER_SHARE = 0.1  # of an event's length: the standard deviation by which its ends are moved
 
 Chance = np.random.Generator
@@ -182,13 +182,18 @@ class RerankerTask(StageTask):
             self.examples.events(index),
             self.found(index),
         )
+        if self.model.settings.calibrated:  # spans as they come, and how often each would count
+            spans = chance.choice(found.spans, CALIBRATING_SPANS)
+            tious = temporal_iou(spans, events).max(axis=1, initial=0)
+            hits = (tious[:, None] >= HIT_TIOUS).mean(axis=1)
+            return self.model.describe(view, found.curves, spans), hits
         jittered = events + chance.normal(0, JITTER_SHARE, events.shape) * np.diff(events)
         spans = np.concatenate([found.spans, on_steps(jittered, len(view))])
         tious = temporal_iou(spans, events).max(axis=1, initial=0)
         bands = np.digitize(tious, TIOU_BANDS)
         members = [np.flatnonzero(bands == band) for band in np.unique(bands)]
         drawn = np.concatenate([chance.choice(member, SPANS_PER_BAND) for member in members])
-        return describe(view, found.curves, spans[drawn]), tious[drawn]
+        return self.model.describe(view, found.curves, spans[drawn]), tious[drawn]
 
     def losses(self, *batch: Tensor) -> Losses:
         described, tious = batch

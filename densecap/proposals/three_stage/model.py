@@ -44,7 +44,9 @@ class ThreeStage(RankingProposer):
         builders = {
             "curves": lambda: CurveNetwork(raw + changes, width),
             "anchors": lambda: AnchorNetwork(raw + changes, width, settings.steps),
-            "reranker": lambda: reranker_network(raw, changes, curves, len(features), width),
+            "reranker": lambda: reranker_network(
+                raw * self._reranks_rows, changes, curves, len(features), width
+            ),
         }
         self.networks = nn.ModuleDict({name: builders[name]() for name in settings.stages}).eval()
 
@@ -124,9 +126,18 @@ class ThreeStage(RankingProposer):
         spans = snap(spans, view.cuts, settings.snap_share)
         return distinct(Scored(spans, scores)), curves
 
+    def describe(self, view: View, curves: Floats, spans: Integers) -> Floats:
+        seen = view if self._reranks_rows else replace(view, raw=view.raw[:, :0])
+        return describe(seen, curves, spans)
+
+    @property
+    def _reranks_rows(self) -> bool:
+        """It would learn them by heart, and then be too sure of itself."""
+        return not (self.settings.calibrated and self.settings.changes)
+
     @torch.no_grad()
     def _rerank(self, view: View, curves: Floats, spans: Integers) -> Floats:
-        described = torch.from_numpy(describe(view, curves, spans)).to(self._device)
+        described = torch.from_numpy(self.describe(view, curves, spans)).to(self._device)
         return self.networks["reranker"](described)[:, 0].sigmoid().cpu().numpy()
 
     @property

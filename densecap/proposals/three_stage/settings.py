@@ -27,6 +27,7 @@ class Settings:
     pairs: int = 100  # of a start and an end, kept in each window
     snap_share: float = 0.0  # of a candidate's length: its ends move this far to a cut
     sigma: float = 0.5  # of soft-NMS
+    calibrated: bool = False  # the re-ranker gives a span's chance of being right
 
     def __post_init__(self) -> None:
         require(self, "width", least=4, most=16384)
