@@ -74,18 +74,20 @@ def without_videos(flags: Namespace, judge, seen: Sequence[Clip]) -> list[Clip]:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--sentences", type=int, default=3000, help="of each data set")
+    arguments.add_argument("--half", default="tuning", choices=["tuning", "held out"])
     flags, loader = arguments.parse_args(), Loader(choose_compute())
     captions.remember_frames(flags.work)
     np.random.seed(0)
-    judge, sets = loader.load("default"), captions.sets(flags, "tuning")
+    judge, sets = loader.load("default"), captions.sets(flags, flags.half)
     training = with_rows(flags, judge, "train", captions.msrvtt(flags, "train"))
     sets = {name: with_rows(flags, judge, name, clips) for name, clips in sets.items()}
     systems = {}
     for name, more in {"clips": [], "texts too": without_videos(flags, judge, training)}.items():
         path = flags.work / "models" / f"siglip-lstm-{name}.safetensors"
         if not path.exists():
+            validation = captions.msrvtt(flags, "validate")
             CaptionerTraining(TrainOptions(vocabulary="vlm", changes=SETTINGS)).run(
-                *([*training, *more], sets["MSR-VTT validate"]),
+                *([*training, *more], with_rows(flags, judge, "MSR-VTT validate", validation)),
                 *([judge.backbone.spec(STREAM)], path, loader.compute),
             )
         systems[f"LSTM-T on SigLIP, from {name}"] = lstm = loader.load(path)
