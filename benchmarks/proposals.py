@@ -1,6 +1,7 @@
 """Recall and F1 of every proposer and of blind guesses, on stitched and on real videos.
 
-On the real videos `three-stage` is cross-validated: the first run trains a model for each fold.
+`three-stage` has learnt from the real videos. It is scored on them only with `--folds`, which
+trains a model for each fold of a cross-validation.
 """
 
 from collections import Counter
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -15,9 +17,12 @@ import densecap
 from benchmarks.common import need, parser, print_table
 from benchmarks.stitched import write_videos
 from densecap.events import Segment
-from densecap.features import Video, VideoLibrary
+from densecap.features import FeatureSpec, Video, VideoLibrary
+from densecap.features.backbones import load_backbone
+from densecap.features.backbones.siglip import SIGLIP, STREAM
 from densecap.formats import VideoLabels, read_annotations
 from densecap.proposals import BUNDLED_PROPOSER, Proposer, choose_story
+from densecap.proposals.base import Proposals
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.three_stage import STAGES, ThreeStage
 from densecap.proposals.uniform import Uniform
@@ -41,6 +46,15 @@ class System:
 
     ranked: Found | None
     story: Found
+
+
+class ChangepointOn(Changepoint):
+    def __init__(self, spec: FeatureSpec) -> None:
+        self.spec = spec
+
+    def propose(self, video: Video) -> Proposals:
+        with mock.patch.object(video, "default_spec", lambda: self.spec):
+            return super().propose(video)
 
 
 def run(videos: Sequence[Video], proposer_for: Callable[[str], Proposer]) -> System:
@@ -126,7 +140,9 @@ def report(
         "commonest spans (blind)": prior(videos, spans),
         "`changepoint`": run(videos, lambda id: Changepoint()),
     }
-    for count, name in enumerate(("stage 1", "stages 1 and 2", "`three-stage`"), 1):
+    if videos[0].is_stored(meaning := load_backbone(SIGLIP).spec(STREAM)):
+        systems["`changepoint` on SigLIP"] = run(videos, lambda id: ChangepointOn(meaning))
+    for count, name in enumerate(("stage 1", "stages 1 and 2", "`three-stage`") * bool(models), 1):
         systems[name] = run(videos, lambda id, n=count: loaded[models[id]].only(STAGES[:n]))
     print(f"{len(true)} videos, {sum(map(len, true.values()))} events")
     print()
@@ -151,7 +167,9 @@ def read_videos(folder: Path, store: Path, labels: Labels) -> list[Video]:
 
 
 def main() -> None:
-    flags = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--folds", action="store_true")
+    flags = arguments.parse_args()
     data, work = flags.data, flags.work
     real = read_annotations(need(data / "activitynet" / "videos.json")).videos
     spans = common_spans(data, left_out=real)
@@ -163,8 +181,9 @@ def main() -> None:
     report(videos, stitched, dict.fromkeys(stitched, BUNDLED_PROPOSER), spans)
 
     print("Real videos: ", end="")
+    densecap.extract(data / "activitynet" / "videos", work / "activitynet", backbones=SIGLIP)
     videos = read_videos(data / "activitynet" / "videos", work / "activitynet", real)
-    report(videos, real, fold_models(data, work, real), spans)
+    report(videos, real, fold_models(data, work, real) if flags.folds else {}, spans)
 
 
 if __name__ == "__main__":

@@ -1,52 +1,33 @@
-"""Propose, then caption with the default captioner: beside the true segments and a blind system.
-
-On the real videos `three-stage` is cross-validated, as in benchmarks/proposals.py.
-"""
+"""`densecap caption` as it comes, on the real videos, beside the controls of `densecap score`."""
 
 import densecap
 from benchmarks import captions
-from benchmarks.common import parser, print_table
-from benchmarks.proposals import fold_models
-from benchmarks.stitched import write_videos
+from benchmarks.common import need, parser, print_table
 
-METRICS = ("METEOR", "CIDEr", "SODA_c", "F1")
-
-
-def report(title, videos, store, references, sentence, three_stage) -> None:
-    """`three_stage` gives that proposer's name or file for each video's id."""
-    paths, proposed = {path.stem: path for path in videos.iterdir()}, {}
-    for proposer in {three_stage(id) for id in paths}:
-        fold = [path for id, path in paths.items() if three_stage(id) == proposer]
-        proposed |= densecap.caption(fold, features=store, proposer=proposer)
-    systems = {
-        "`changepoint`": densecap.caption(videos, features=store, proposer="changepoint"),
-        "`three-stage`": proposed,
-        "the true segments": densecap.caption(videos, features=store, segments=references),
-        f'blind: `uniform`, "{sentence}"': {
-            id: [densecap.Event(span.start, span.end, sentence) for span in spans]
-            for id, spans in densecap.propose(videos, proposer="uniform").items()
-        },
-    }
-    reports = {name: densecap.score(s, references, intervals=True) for name, s in systems.items()}
-    rows = ([name, *captions.with_intervals(found, METRICS)] for name, found in reports.items())
-    print_table([title, *METRICS], rows)
-
-
-def main() -> None:
-    flags = parser(__doc__).parse_args()
-    captions.remember_frames(flags.work)
-
-    videos, references = (flags.data / "activitynet" / name for name in ("videos", "videos.json"))
-    store = captions.store_of(flags, "activitynet")
-    models = fold_models(flags.data, flags.work, (path.stem for path in videos.iterdir()))
-    sentence = captions.blind_sentence(captions.activitynet_sentences(flags))
-    report("Real videos", videos, store, references, sentence, models.get)
-
-    videos, references = write_videos(flags.data, flags.work, "test")
-    densecap.extract(videos, store := flags.work / "stitched")
-    sentence = captions.blind_sentence(captions.msrvtt_sentences(flags))
-    report("Stitched test videos", videos, store, references, sentence, lambda id: "three-stage")
-
+METRICS = ("METEOR", "CIDEr", "SODA_c", "Meaning", "F1")
 
 if __name__ == "__main__":
-    main()
+    flags = parser(__doc__).parse_args()
+    folder = need(flags.data / "activitynet")
+    captions.remember_frames(flags.work)
+    densecap.extract(
+        folder / "videos", store := flags.work / "activitynet", streams=["frame", "change"]
+    )
+    found = densecap.caption(folder / "videos", features=store, output=flags.work / "whole.json")
+    report = densecap.score(
+        found, folder / "videos.json", intervals=True, controls=True, meaning=True
+    )
+    rows = [["densecap", *captions.with_intervals(report, METRICS)]]
+    for name, scores in report.controls.items():
+        leads = map(report.leads[name].get, METRICS)
+        rows += [
+            [name, *(f"{100 * scores[metric]:.1f}" for metric in METRICS)],
+            [
+                "lead",
+                *(
+                    f"{100 * x.value:+.1f} ({100 * x.low:+.1f} to {100 * x.high:+.1f})"
+                    for x in leads
+                ),
+            ],
+        ]
+    print_table([f"{sum(map(len, found.values()))} events", *METRICS], rows)
