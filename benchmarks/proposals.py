@@ -7,7 +7,7 @@ trains a model for each fold of a cross-validation.
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from unittest import mock
 
@@ -21,7 +21,7 @@ from densecap.features import FeatureSpec, Video, VideoLibrary
 from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM
 from densecap.formats import VideoLabels, read_annotations
-from densecap.proposals import BUNDLED_PROPOSER, Proposer, choose_story
+from densecap.proposals import BUNDLED_PROPOSER, Proposer, choose_story, joining
 from densecap.proposals.base import Proposals
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.three_stage import STAGES, ThreeStage
@@ -65,6 +65,19 @@ def run(videos: Sequence[Video], proposer_for: Callable[[str], Proposer]) -> Sys
     )
 
 
+def cross_validated(videos: Sequence[Video], true: Found) -> System:
+    """`changepoint`, with the two constants of its events chosen anew without each fold."""
+    trials, story = [], {}
+    for evenness, longest in product((0, 0.3, 1, 3), (1.05, 1.25, 1.5)):
+        with mock.patch.multiple(joining, EVENNESS=evenness, LONGEST=longest):
+            trials.append(run(videos, lambda id: Changepoint()).story)
+    for fold in folds(true):
+        others = [{id: one[id] for id in true.keys() - fold} for one in (true, *trials)]
+        best = trials[np.argmax([score(one, others[0]).scores["F1"] for one in others[1:]])]
+        story |= {id: best[id] for id in fold}
+    return System(None, story)
+
+
 def folds(ids: Iterable[str]) -> list[list[str]]:
     return [sorted(ids)[fold::FOLDS] for fold in range(FOLDS)]
 
@@ -103,7 +116,10 @@ def best_equal_parts(videos: Sequence[Video], labels: Labels) -> tuple[str, Syst
 
 
 def as_many_equal_parts(found: Found) -> Found:
-    edges = {id: np.linspace(0, some[-1].end, len(some) + 1).tolist() for id, some in found.items()}
+    edges = {
+        id: np.linspace(0, max(s.end for s in some), len(some) + 1).tolist()
+        for id, some in found.items()
+    }
     return {id: [Segment(*span) for span in pairwise(times)] for id, times in edges.items()}
 
 
@@ -141,6 +157,7 @@ def report(
         "`changepoint`": run(videos, lambda id: Changepoint()),
     }
     if videos[0].is_stored(meaning := load_backbone(SIGLIP).spec(STREAM)):
+        systems["`changepoint`, cross-validated"] = cross_validated(videos, true)
         systems["`changepoint` on SigLIP"] = run(videos, lambda id: ChangepointOn(meaning))
     for count, name in enumerate(("stage 1", "stages 1 and 2", "`three-stage`") * bool(models), 1):
         systems[name] = run(videos, lambda id, n=count: loaded[models[id]].only(STAGES[:n]))

@@ -11,10 +11,14 @@ from densecap.proposals.ward import merges
 
 # The line through the number of events that people marked, in ActivityNet's training videos.
 FEWEST_EVENTS, SECONDS_PER_EVENT = 2.85, 140.0
+LONGEST = 1.05  # times the usual length
+EVENNESS = 1.0  # added to the squared distance between neighbours, so that short ones join first
+
+# A row's novelty is 1 - its cosine with the most similar of some other rows.
 CONTEXT_SECONDS = 60.0
-NEW_SUBJECT = 0.33
-VARIANCE_SHARE = 0.3
-ALIEN = 0.45
+NEW_SUBJECT = 0.33  # novelty of what follows a change of subject, against what went before
+ALIEN = 0.45  # of one piece, against all around it
+VARIANCE_SHARE = 0.3  # of the variance within pieces, added to both: a moving camera is always new
 
 
 def usual_count(duration: float) -> int:
@@ -22,9 +26,19 @@ def usual_count(duration: float) -> int:
 
 
 def into_events(pieces: Sequence[Segment], signal: Signal) -> list[Segment]:
-    """As many as people usually mark, and one more for each further change of subject."""
-    gone = _weakest(pieces, signal, usual_count(signal.duration))
-    return _joined(pieces, gone and gone - _changes_of_subject(pieces, signal))
+    """Every change of subject is a boundary, and a long subject is divided to the usual length."""
+    usual = usual_count(signal.duration)
+    cuts = [0, *sorted(_changes_of_subject(pieces, signal)), len(pieces)]
+    subjects = [pieces[first:last] for first, last in pairwise(cuts)]
+    lengths = np.array([run[-1].end - run[0].start for run in subjects])
+    counts = np.ones(len(subjects), int)
+    while counts.sum() < 2 * usual and (lengths / counts).max() > LONGEST * signal.duration / usual:
+        counts[(lengths / counts).argmax()] += 1
+    return [
+        event
+        for run, count in zip(subjects, counts.tolist(), strict=True)
+        for event in _joined(run, _weakest(run, signal, count))
+    ]
 
 
 def into_chapters(events: Sequence[Segment], signal: Signal, count: int) -> list[Segment]:
@@ -77,7 +91,7 @@ def _novelty(rows: Floats, others: Floats) -> float:
 
 def _weakest(events: Sequence[Segment], signal: Signal, count: int) -> set[int]:
     """The events that Ward's linkage joins to the one before, on its way to `count`."""
-    order = merges(*_looks(events, signal))
+    order = merges(*_looks(events, signal), evenness=EVENNESS)
     return {merge.cut for merge in islice(order, max(0, len(events) - count))}
 
 

@@ -21,10 +21,13 @@ class Merge(NamedTuple):
     forced: bool
 
 
-def merges(rows: Floats, lengths: Floats, shortest: float = 0.0) -> Iterator[Merge]:
+def merges(
+    rows: Floats, lengths: Floats, shortest: float = 0.0, evenness: float = 0.0
+) -> Iterator[Merge]:
     """Join the cheapest two neighbours until one stretch is left.
 
     Merges that involve a stretch under `shortest` come first, and are called forced.
+    `evenness` is added to every squared distance, which favours stretches of like lengths.
     """
     means, sizes, count = list(rows), lengths.tolist(), len(rows)
     end_of = {start: start + 1 for start in range(count)}
@@ -32,7 +35,7 @@ def merges(rows: Floats, lengths: Floats, shortest: float = 0.0) -> Iterator[Mer
 
     def offer(start: int, cut: int) -> tuple[bool, float, int, int, int]:
         gap, a, b = means[start] - means[cut], sizes[start], sizes[cut]
-        cost = a * b / (a + b) * (float(gap.dot(gap)) + TIE_BREAK)
+        cost = a * b / (a + b) * (float(gap.dot(gap)) + TIE_BREAK + evenness)
         return min(a, b) >= shortest, cost, start, cut, end_of[cut]
 
     offers = [offer(start, start + 1) for start in range(count - 1)]
