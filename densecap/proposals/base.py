@@ -29,6 +29,7 @@ class Proposals:
     signal: Signal | None = field(default=None, repr=False)  # the rows seen; None if blind
     pieces: tuple[Segment, ...] = ()  # a division of the video, to use in place of the candidates
     learnt: bool = False  # from the user's labels, which know best how many events there are
+    calibrated: bool = False  # a score is the chance of being right, whatever the length
     of_speech: bool = False  # every sentence is new, so changes of subject cannot be counted
     final: bool = False  # the candidates are the events, unless the user sets limits
 

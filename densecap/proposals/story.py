@@ -52,7 +52,8 @@ def choose_story(
     file = video.file if video and seen else None
     whole = [Segment(0.0, duration, LEAST_SCORE)]
     candidates = [c for c in proposals.candidates if c.end > c.start]
-    story = list(proposals.pieces) or _timeline(candidates, signal) or whole
+    full = math.inf if proposals.calibrated else FULL_SECONDS
+    story = list(proposals.pieces) or _timeline(candidates, signal, full) or whole
     if proposals.of_speech and granularity != "shots":
         story = into_chapters(story, signal, max(1, round(duration / SPOKEN_EVENT_SECONDS)))
     elif seen and not proposals.learnt:
@@ -81,20 +82,20 @@ def chapter_count(duration: float) -> int:
     return max(1, round(max((duration / CHAPTER_SECONDS) ** 0.5, duration / LONG_CHAPTER_SECONDS)))
 
 
-def _gains_per_second(candidates: Sequence[Segment], signal: Signal) -> Floats:
+def _gains_per_second(candidates: Sequence[Segment], signal: Signal, seconds: float) -> Floats:
     """Without a full length, a fair guess at the whole video would beat the events inside it."""
     table = np.array([(c.start, c.end, c.score) for c in candidates])
     spans, gains = table[:, :2], table[:, 2] - LEAST_SCORE
-    full = (FULL_SECONDS / (spans[:, 1] - spans[:, 0])).clip(max=1)
+    full = (seconds / (spans[:, 1] - spans[:, 0])).clip(max=1)
     return np.where(signal.variances(spans) < CALM_VARIANCE, gains, gains * full)
 
 
-def _timeline(candidates: Iterable[Segment], signal: Signal) -> list[Segment]:
+def _timeline(candidates: Iterable[Segment], signal: Signal, full_seconds: float) -> list[Segment]:
     """The succession of candidates with the greatest sum of gains."""
     ordered = sorted((c for c in candidates if c.score > LEAST_SCORE), key=lambda c: c.end)
     if not ordered:
         return []
-    gains = _gains_per_second(ordered, signal)
+    gains = _gains_per_second(ordered, signal, full_seconds)
     starts, ends = np.array([c.start for c in ordered]), np.array([c.end for c in ordered])
     totals = np.zeros(len(ordered) + 1)  # of the best timeline that ends with each; -1 is none
     previous, best_of_first = [], [-1]

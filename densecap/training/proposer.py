@@ -29,8 +29,9 @@ FOR_SPEECH = {
     **{"raw": True, "calibrated": True, "width": 64, "sigma": 1.0, "snap_share": 0.0},
     **{"steps": 256, "window_seconds": 512.0, "shortest_step": 2.0},
     **{"boundary_steps": 1.5, "boundary_level": 0.5, "pairs": 1000},
-    **{"epochs": 6, "batch_size": 1, "learning_rate": 2e-3, "decay": 0.65, "weight_decay": 1.0},
+    **{"batch_size": 1, "learning_rate": 2e-3, "weight_decay": 1.0},
 }
+SPEECH_EXAMPLES = 600  # a few videos are gone through more often, to make about this many
 
 
 def train_proposer(
@@ -57,7 +58,9 @@ def train_proposer(
     start = ThreeStage.read(init, compute.device) if init else None
     usual = PRESETS[preset], LOOPS[preset]
     if preset == "small" and SPEECH in specs:
-        usual = override(FOR_SPEECH, *usual)
+        epochs = min(24, max(6, SPEECH_EXAMPLES // max(1, len(training))))
+        schedule = {"epochs": epochs, "patience": epochs, "decay": 0.075 ** (1 / epochs)}
+        usual = override(FOR_SPEECH | schedule, *usual)
     settings, loop = override(changes, start.settings if start else usual[0], usual[1])
     for name, videos in (("training", training), ("validation", validation)):
         if not any(len(true_spans(labels)) for _, labels in videos):

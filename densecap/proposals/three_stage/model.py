@@ -105,6 +105,7 @@ class ThreeStage(RankingProposer):
             dict(zip(CURVES, np.concatenate(curves).T, strict=False)),
             streams[0],
             learnt=self.learnt,
+            calibrated=self.settings.calibrated and self.settings.reranker,
         )
 
     @torch.no_grad()
