@@ -39,7 +39,7 @@ def check(folder: Path, from_git: bool) -> None:
     )
     report = json.loads(python("-m", "densecap", "score", "events.json", "labels.csv", "--json"))
     assert report["videos"]["scored"] == 1, report
-    assert "bicycle" in (folder / "page.html").read_text("utf-8")
+    assert "street" in (folder / "page.html").read_text("utf-8")
     hits = python("-m", "densecap", "search", "a taxi", bikes(), "--top", 1)
     assert "bikes" in hits, hits
     (folder / "talk.srt").write_text("1\n00:00:00,000 --> 00:00:20,000\nWe bake rye bread.\n")

@@ -20,9 +20,9 @@ from densecap.features.backbones import encoder, load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.system.devices import Compute
 
-# `python -m benchmarks.default_captioner` prints the trials behind these.
+# Chosen on the validation and training clips of docs/models.md.
 MATCH_WEIGHT = 10.0  # of the cosine, beside the mean log-probability of a sentence's tokens
-EVEN_COSINE, STEEPNESS = 0.045, 90.0  # the logistic curve from a cosine to a score
+EVEN_COSINE, STEEPNESS = 0.05, 40.0  # the logistic curve from a cosine to a score
 LEAST_PRESENCE = -0.005  # below it, a sentence may not name a person
 
 _PLACES = ("a room", "a kitchen", "a street", "a field", "a stage", "a garden")

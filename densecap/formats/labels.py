@@ -56,7 +56,8 @@ class Annotations:
         is_brief = len(spans) == 1 and max(spans)[1] <= 1
         if len(words) > 1 and len(set(words)) == 1:
             return True
-        if len({video.duration for video in videos}) > 2 and (words or len(spans) == 1):
+        says_nothing = len(spans) == 1 or (words and all(start == 0 for start, _ in spans))
+        if len({video.duration for video in videos}) > 2 and says_nothing:
             return True
         return is_brief and len(videos) > 1 and all(v.duration != max(spans)[1] for v in videos)
 

@@ -88,10 +88,10 @@ def test_a_prompt_cannot_hold_control_tokens(tiny_vlm, video):
         vlm.start(vlm.observe(video, SEGMENTS[:1]))
 
 
-def test_a_model_of_another_family_is_refused_by_name(tiny_vlm, tmp_path, video):
+def test_a_model_that_cannot_see_is_refused_by_its_kind(tiny_vlm, tmp_path, video):
     (tmp_path / "tokenizer.json").write_bytes((hub.fetch(tiny_vlm) / "tokenizer.json").read_bytes())
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
-    with pytest.raises(DensecapError, match=r"gpt2.*SmolVLM"):
+    with pytest.raises(DensecapError, match=r"Cannot load the VLM.*GPT2"):
         Vlm(str(tmp_path), Compute(CPU)).observe(video, SEGMENTS)
 
 

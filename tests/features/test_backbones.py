@@ -15,6 +15,7 @@ from timm.models._hub import save_for_hf
 from densecap.errors import DensecapError, UsageError
 from densecap.features import VideoLibrary, extract
 from densecap.features.backbones import kinetics, load_backbone, p3d, papers, resnext
+from densecap.features.backbones.checkpoints import read_checkpoint
 from densecap.features.backbones.fusing import tuned
 from densecap.models import hub
 from densecap.system.devices import choose_compute
@@ -88,6 +89,20 @@ def test_public_checkpoints_give_features(tmp_path, shallow, name, prefix, strea
     assert np.array_equal(
         VideoLibrary(video).video("a").features(features.spec).rows, features.rows
     )
+
+
+def test_a_checkpoint_from_before_zip_files_is_read_exactly_and_runs_no_code(tmp_path):
+    grid, path = torch.arange(12.0).view(3, 4), tmp_path / "old.pth"
+    weights = {"a": grid.T, "b": grid[1:, 2], "c": torch.nn.Parameter(grid.half())}
+    weights["d"] = torch.tensor(7)
+    torch.save(weights, path, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_checkpoint(path), weights, rtol=0, atol=0)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(DensecapError, match="damaged"):
+        read_checkpoint(path)
+    torch.save(weights | {"e": print}, path, _use_new_zipfile_serialization=False)
+    with pytest.raises(DensecapError, match="more than tensors"):
+        read_checkpoint(path)
 
 
 def test_a_transformer_as_timm_saves_it_sees_flow_at_its_fixed_size(tmp_path):

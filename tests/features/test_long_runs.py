@@ -103,6 +103,7 @@ def test_two_writers_share_a_store(clips, tiny, tmp_path, unbroken):
     assert contents(tmp_path / "s") == unbroken
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_results_of_one(clips, tiny, tmp_path, unbroken):
     (clips / "broken.mp4").write_text("no video")
     launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]

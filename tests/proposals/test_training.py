@@ -121,6 +121,7 @@ def test_training_sees_the_windows_of_a_long_video_as_proposing_does(learnt):
         np.testing.assert_allclose(examples.view(index).raw, expected.raw, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_two_processes_learn_together(tmp_path):
     """The anchor network has no dropout, so two processes must take the steps of one."""
     changes = {"epochs": 1, "learning_rate": 0.001}

@@ -1,5 +1,6 @@
 """Weights in other people's checkpoint files."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import nn
 
 from densecap.errors import DensecapError
 from densecap.features.backbones.base import Weights
+from densecap.features.backbones.old_checkpoints import read_old_checkpoint
 
 
 def read_checkpoint(path: Path) -> Weights:
@@ -19,8 +21,11 @@ def read_checkpoint(path: Path) -> Weights:
     try:
         if path.suffix == ".safetensors":
             content = safetensors.torch.load_file(path)
-        else:
+        elif zipfile.is_zipfile(path):
             content = torch.load(path, map_location="cpu", weights_only=True)
+        else:
+            with path.open("rb") as file:
+                content = read_old_checkpoint(file)
         return {
             name.removeprefix("module."): tensor
             for name, tensor in content.get("state_dict", content).items()

@@ -17,7 +17,7 @@ from densecap.formats import (
     read_annotations,
     write_results,
 )
-from densecap.formats.writers import WRITERS
+from densecap.formats.writers import WRITERS as EVERY_WRITER
 from tests.support.hostile import HOSTILE
 
 STORED = Path(__file__).parents[2] / "stored"
@@ -26,6 +26,8 @@ TRIP = VideoResult(
     3700.5,
     (Event(0, 4.25, "Ann packs a café.", 0.5), Event(4.25, 3661, "Boats leave.", 0.25)),
 )
+# Chapter lists keep less, and have tests of their own.
+WRITERS = {key: writer for key, writer in EVERY_WRITER.items() if key not in (".txt", ".ffmeta")}
 SUBTITLES = [extension for extension, writer in WRITERS.items() if writer.one_video]
 OTHERS = [extension for extension in WRITERS if extension not in SUBTITLES]
 
@@ -107,7 +109,7 @@ def test_several_videos_get_a_subtitle_file_each(tmp_path, extension):
 @pytest.mark.parametrize(
     ("name", "ids", "sentences", "words"),
     [
-        ("a.txt", ["a"], True, "format is unknown. End the name with one of: .json, .csv, .srt"),
+        ("a.doc", ["a"], True, "format is unknown. End the name with one of: .json, .csv, .srt"),
         ("a", ["a"], True, "format is unknown"),
         ("a.srt", ["a"], False, "no sentences. End the name with one of: .json, .csv, .html"),
         ("a.vtt", ["a", "../b"], True, "'../b' cannot name a file"),
