@@ -8,19 +8,23 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import torch
 
 import densecap
 from benchmarks.caption_plainly import PlainCaptioner
-from benchmarks.common import need, parser, print_table
+from benchmarks.common import best_seconds, need, parser, print_table
 from densecap import Segment
 from densecap.captioners.decoder import Decoder
+from densecap.captioners.judging import Judged
 from densecap.captioners.loading import Loader
 from densecap.captioners.vlm import Vlm
 from densecap.features import Video
+from densecap.models.packing import packed
 from densecap.pipeline.loop import Run
 from densecap.system.devices import choose_compute
 from scripts.demo import bikes
@@ -30,8 +34,10 @@ MOMENT = [Segment(0, 0)]  # for warming up: its frame is not needed again
 STAGES = {
     "decoding and the backbones": (Video, "prepare"),
     "proposing": (Run, "_propose"),
-    "the VLM's frames and vision tower": (Vlm, "observe"),
-    "the prompt and the beam search": (Decoder, "write"),
+    "the VLM's vision tower": (Vlm, "see"),
+    "SigLIP on the frames": (Judged, "look"),
+    "SigLIP on the sentences": (Judged, "cosines"),
+    "the prompt and the beam search": (Decoder, "candidates"),
 }
 
 
@@ -54,6 +60,7 @@ def against_ordinary_code(name: str, events: Mapping[Path, Sequence[Segment]]) -
         began = time.perf_counter()
         sentences = caption(events)
         runs[title] = time.perf_counter() - began, len(" ".join(sentences).split())
+    share_of_peak(vlm)
     count = sum(map(len, events.values()))
     print(f"{count} given events, {plain.frames} frames of {plain.side} pixels each\n")
     print_table(
@@ -69,6 +76,21 @@ def against_ordinary_code(name: str, events: Mapping[Path, Sequence[Segment]]) -
             for title, (t, words) in runs.items()
         ),
     )
+
+
+def share_of_peak(vlm: Vlm) -> None:
+    """Of the vision tower, against one large matrix product."""
+    config, chance = vlm.network.config.vision_config, np.random.default_rng(0)
+    patches, matrix = (vlm.side // config.patch_size) ** 2, torch.rand(2048, 2048)
+    widths = 2 * config.hidden_size + config.intermediate_size + patches
+    work = 4 * config.num_hidden_layers * patches * config.hidden_size * widths
+    with torch.inference_mode():
+        looking, multiplying = best_seconds(
+            lambda: vlm.network.look(chance.integers(0, 255, (vlm.side, vlm.side, 3), np.uint8)),
+            partial(packed(torch.nn.Linear(2048, 2048)), matrix),
+        )
+    reached, peak = work / looking / 1e9, 2 * 2048**3 / multiplying / 1e9
+    print(f"Vision tower: {reached:.0f} GFLOPS, {reached / peak:.0%} of the peak, {peak:.0f}\n")
 
 
 def seconds_by_stage(videos: Sequence[Path], **options: str) -> Counter:
