@@ -79,5 +79,11 @@ class PlainCaptioner:
             do_resize=False,
             return_tensors="pt",
         )
-        answers = self.model.generate(**inputs, **self.search)[:, inputs["input_ids"].shape[1] :]
+        # `generate` cannot give several frames to several beams, so they are embedded first.
+        ids, embedded = inputs.input_ids, self.model.get_input_embeddings()(inputs.input_ids)
+        seen = self.model.model.get_image_features(inputs.pixel_values).pooler_output
+        embedded[ids == self.model.config.image_token_id] = torch.cat([*seen]).flatten(0, -2)
+        answers = self.model.generate(
+            inputs_embeds=embedded, attention_mask=inputs.attention_mask, **self.search
+        )
         return self.processor.batch_decode(answers, skip_special_tokens=True)

@@ -1,7 +1,7 @@
-"""The published VLM in densecap and in llama.cpp: float32, greedy, one frame of 512 pixels each.
+"""The published VLM in densecap and in llama.cpp: float32, greedy, two pictures of 512 pixels each.
 
 FOLDER holds model.gguf and mmproj.gguf, converted with --outtype f32 after the preprocessor's
-`size` was set to 512, so that a frame is not cut into tiles.
+`size` was set to 512, so that llama.cpp makes two pictures of a frame: one tile, and the whole.
 """
 
 import base64
@@ -20,7 +20,7 @@ from densecap.features import VideoLibrary
 from scripts.demo import bikes
 from tests.support.server import llama_server
 
-SEGMENTS = [Segment(second, second + 1) for second in range(9)]  # the first is for warming up
+SEGMENTS = [Segment(second, second + 1) for second in range(5)]  # the first is for warming up
 SLOTS = 4
 
 
@@ -49,7 +49,7 @@ if __name__ == "__main__":
         began = time.perf_counter()
         list(pool.map(lambda segment: ask(url, segment), SEGMENTS[1:]))
         theirs = time.perf_counter() - began
-    pipeline = densecap.Pipeline(captioners="vlm", frames=1, beam_size=1, precision="float32")
+    pipeline = densecap.Pipeline(captioners="vlm", frames=2, beam_size=1, precision="float32")
     pipeline.caption(bikes(), segments=SEGMENTS[:1])
     began = time.perf_counter()
     pipeline.caption(bikes(), segments=SEGMENTS[1:])

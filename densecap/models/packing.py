@@ -65,12 +65,12 @@ class Int8Linear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        weight = linear.weight.detach().float()
+        weight = linear.weight.detach().to(torch.float32, copy=True)
         # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
         levels = 127 if cpu_has("vnni") else 63
-        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / levels
+        self.scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp(min=1e-12) / levels
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        whole = (weight / self.scales[:, None]).round().to(torch.int8)
+        whole = weight.div_(self.scales[:, None]).round_().to(torch.int8)
         self.packed = torch.ops.onednn.qlinear_prepack(whole, None)
         self.bias = linear.weight.new_zeros(1) if linear.bias is None else linear.bias
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,11 @@ def prepare_process() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", SPINS)
         os.environ.setdefault("KMP_BLOCKTIME", "0")
+    # torch would import this compiler for GPUs, which takes time and prints a page on leaving.
+    if sys.platform == "linux" and not any(
+        Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg")
+    ):
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
 def quota() -> float:

@@ -17,9 +17,9 @@ _LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 def tuned(network: nn.Module, compute: Compute) -> nn.Module:
     """A copy for inference: channels last, and batch norm folded into the convolutions."""
     try:
-        folded = fuse(network) if _has_batch_norm(network) else copy.deepcopy(network)
+        folded = fuse(network) if _has_batch_norm(network) else _sharing_weights(network)
     except Exception:  # tracing runs the network's own code, which may not allow it
-        folded = copy.deepcopy(network)
+        folded = _sharing_weights(network)
     folded.to(compute.device, compute.dtype).requires_grad_(False)
     for module in folded.modules():
         if isinstance(module, nn.Conv2d | nn.Conv3d):
@@ -30,6 +30,12 @@ def tuned(network: nn.Module, compute: Compute) -> nn.Module:
     if tune := getattr(folded, "tune", None):  # a network may know more ways of its own
         tune(compute)
     return folded
+
+
+def _sharing_weights(network: nn.Module) -> nn.Module:
+    """A copy whose weights may be replaced, but not changed in place."""
+    shared = {id(weight): nn.Parameter(weight.data, False) for weight in network.parameters()}
+    return copy.deepcopy(network, shared)
 
 
 def _has_batch_norm(network: nn.Module) -> bool:
