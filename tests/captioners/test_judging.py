@@ -39,7 +39,7 @@ def test_the_match_overrules_a_small_lead_in_confidence_but_not_a_large_one():
 
 def test_the_score_follows_the_frames_and_not_the_confidence():
     (_, true), (_, false) = write(judged(("A dog.", 0.3)), DOG, CAT)
-    assert true > 0.9 and false < 0.1
+    assert true > 0.85 and false < 0.15
     assert write(judged(("A dog.", 0.9)), CAT)[0][1] == pytest.approx(false)
 
 

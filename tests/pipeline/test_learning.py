@@ -109,6 +109,7 @@ for command in json.loads(sys.argv[1]):
 """
 
 
+@pytest.mark.slow
 def test_two_processes_make_the_update_of_one(world, tmp_path):
     # Eight examples in batches of seven: shares of unequal size, and then an idle process.
     command = training(world, "--set=batch_size=7", "--epochs=2", "--precision=float32")

@@ -36,6 +36,7 @@ def test_each_architecture_learns_a_small_set_by_heart(architecture, tmp_path):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.slow
 def test_each_paper_preset_takes_steps_at_full_size(architecture, tmp_path):
     specs = [FeatureSpec(name, 2048) for name in ("frame", "motion")]
     clips = clips_saying(*SENTENCES[:2], width=2048)
