@@ -40,6 +40,7 @@ class PlainCaptioner:
         self._merge(vlm.adapter)
         token_side = self.model.config.vision_config.patch_size * self.model.config.scale_factor
         self.processor = AutoProcessor.from_pretrained(vlm.folder)
+        self.processor.image_processor.max_image_size = {"longest_edge": self.side}
         self.processor.image_seq_len = (self.side // token_side) ** 2
         content = [
             *[{"type": "image"}] * self.frames,
