@@ -33,7 +33,7 @@ FULL_RATE = ("v_GGSY1Qvo990", "v_ZNVhz7ctTq0")
 MOMENT = [Segment(0, 0)]  # for warming up: its frame is not needed again
 STAGES = {
     "decoding and the backbones": (Video, "prepare"),
-    "proposing": (Run, "_propose"),
+    "proposing": (Run, "_segments"),
     "the VLM's vision tower": (Vlm, "see"),
     "SigLIP on the frames": (Judged, "look"),
     "SigLIP on the sentences": (Judged, "cosines"),
