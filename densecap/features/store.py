@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import h5py
@@ -22,6 +22,7 @@ from densecap.video import VideoFile
 
 VERSION = 1
 SPEC_FILE = "densecap-spec.json"
+REMEMBERED_ENTRIES = 10_000
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,14 @@ def _list_entries(root: Path) -> dict[str, Callable[[], Entry]]:
 
 
 def _read_entry(*parts: str | Path) -> Entry:
-    path = Path(*parts)
+    with reading(path := Path(*parts)):
+        status = path.stat()
+    return _entry(path, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=REMEMBERED_ENTRIES)
+def _entry(path: Path, *_state: int) -> Entry:
+    """Opening a file takes longer than searching its rows, so a second query does not."""
     # Files are never changed in place, and some network file systems have no locks.
     with reading(path), h5py.File(path, locking=False) as file:
         facts = dict(file.attrs)

@@ -51,8 +51,8 @@ class Whisper:
                 raise ValueError(f"its type is {found}")
             model = load_network("WhisperForConditionalGeneration", folder, compute.dtype)
             self.processor: Any = transformers.WhisperProcessor.from_pretrained(folder)
-            self.tokens = model.generation_config
-            self.first_time = self.tokens.no_timestamps_token_id + 1
+            tokens: Any = transformers.GenerationConfig.from_pretrained(folder)
+            self.tokens, self.first_time = tokens, tokens.no_timestamps_token_id + 1
         model.to(compute.device)
         self.encoder, self.decoder = model.model.encoder, model.model.decoder
         self.head = packed(model.proj_out, compute.int8)

@@ -82,7 +82,7 @@ def cpu_has(feature: str) -> bool:
 
 def _has_int8(device: torch.device) -> bool:
     """With AMX, bfloat16 is so fast that rounding to 8 bits may cost more than it saves."""
-    return has_onednn(device) and cpu_has("vnni") and not cpu_has("amx_tile")
+    return has_onednn(device) and cpu_has("avx2") and not cpu_has("amx_tile")
 
 
 def _choose_device(name: str) -> torch.device:

@@ -1,5 +1,6 @@
 """Taking no more cores than are free. Threads that wait for a busy core hold up all the others."""
 
+import gc
 import math
 import os
 import sys
@@ -21,6 +22,9 @@ def prepare_process() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", SPINS)
         os.environ.setdefault("KMP_BLOCKTIME", "0")
+    # What transformers' loading threads allocate cannot be used again by ours, once it is freed.
+    os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
+    gc.set_threshold(100_000)  # at Python's 700, a sixth of the imports' time goes on collecting
     # torch would import this compiler for GPUs, which takes time and prints a page on leaving.
     if sys.platform == "linux" and not any(
         Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg")

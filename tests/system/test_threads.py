@@ -52,7 +52,8 @@ def test_threads_follow_the_load_unless_the_user_set_them(four_threads, monkeypa
 def test_the_users_wait_policy_stays(monkeypatch):
     monkeypatch.setattr(os, "environ", {"OMP_WAIT_POLICY": "ACTIVE"})
     threads.prepare_process()
-    assert os.environ == {"OMP_WAIT_POLICY": "ACTIVE"}
+    assert os.environ["OMP_WAIT_POLICY"] == "ACTIVE"
+    assert not os.environ.keys() & {"GOMP_SPINCOUNT", "KMP_BLOCKTIME"}
 
 
 def test_importing_changes_no_threads():

@@ -47,7 +47,7 @@ class GeneratingVlm(Asker):
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        return load_vlm(self.name, self.folder, self.compute)
+        return load_vlm(self.name, self.folder, self.compute, mapped=True)
 
     def as_text(self, value: str) -> str:
         for token in self._loaded[1].tokenizer.get_added_vocab():

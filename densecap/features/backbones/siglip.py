@@ -22,7 +22,7 @@ from densecap.features.backbones.base import Backbone, Weights, digest, on_byte_
 from densecap.features.spec import FeatureSpec, Preprocessing
 from densecap.models import hub
 from densecap.models.packing import pack_encoder
-from densecap.models.pretrained import load_network, loading
+from densecap.models.pretrained import load_config, load_network, loading
 from densecap.system.console import log
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import stamp
@@ -39,24 +39,24 @@ def load_siglip(name: str, model: str = "") -> Backbone:
     """`model` is a hub name or a folder. The rows have length 1."""
     folder, source = _find(model)
     with loading(source, REMEDY):
-        tower = _load_tower("SiglipVisionModel", folder)
+        config = _config(folder).vision_config
         recipe = json.loads((folder / "preprocessor_config.json").read_bytes())
         mean, std = on_byte_scale(recipe["image_mean"]), on_byte_scale(recipe["image_std"])
-        streams = {STREAM: Preprocessing(ROWS_PER_SECOND, tower.config.image_size, mean, std)}
-        width = tower.config.hidden_size
-        return Backbone(
-            SIGLIP, _PictureTower(tower), width, _identity(folder, stamp(folder)), streams, source
-        )
+        streams = {STREAM: Preprocessing(ROWS_PER_SECOND, config.image_size, mean, std)}
+        tower, identity = _PictureTower(folder, source), _identity(folder, stamp(folder))
+        return Backbone(SIGLIP, tower, config.hidden_size, identity, streams, source)
 
 
 class _PictureTower(nn.Module):
-    def __init__(self, tower: Any) -> None:
+    """It has no weights until it is tuned, so that they are held in one precision only."""
+
+    def __init__(self, folder: Path, source: str) -> None:
         super().__init__()
-        self.tower = tower
+        self.folder, self.source = folder, source
 
     def tune(self, compute: Compute) -> None:
-        """Called on a copy that is already on its device."""
-        pack_encoder(self.tower.encoder, compute.int8)
+        with loading(self.source, REMEDY):
+            self.tower = _load_tower("SiglipVisionModel", "vision_config", self.folder, compute)
         # Unless the patches lie first in memory, the pooling copies its weights for each of them.
         self.tower.head.register_forward_pre_hook(
             lambda _, inputs: inputs[0].transpose(0, 1).contiguous().transpose(0, 1)
@@ -74,21 +74,19 @@ class TextTower:
             raise UsageError(f"Text cannot be matched with {spec}. Use `backbones='siglip'`.")
         compute = compute or choose_compute()
         folder, source = _find((spec.source or "").partition("=")[2])
-        with loading(source, REMEDY), torch.random.fork_rng(devices=[]):
+        with loading(source, REMEDY):
             if _identity(folder, stamp(folder)) != spec.weights:
                 raise DensecapError(
                     f"The features {spec} were made with other weights than {source} now holds. "
                     "Name the same weights with `backbones`."
                 )
-            tower = _load_tower("SiglipTextModel", folder)
-            self._tokenizer = _load_tokenizer(folder, tower.config.max_position_embeddings)
+            self._tower = _load_tower("SiglipTextModel", "text_config", folder, compute)
+            self._tokenizer = _load_tokenizer(folder, self._tower.config.max_position_embeddings)
             weights = _weights(folder)
             self._scale, self._bias = (
                 weights["logit_scale"].exp().item(),
                 weights["logit_bias"].item(),
             )
-        self._tower = tower.to(compute.device, compute.dtype)
-        pack_encoder(self._tower.encoder, compute.int8)
         self._device, self._width = compute.device, spec.width
 
     @torch.inference_mode()
@@ -131,10 +129,17 @@ def _identity(folder: Path, stamp: str) -> str:
     return digest({key: one for key, one in _weights(folder).items() if key.startswith("vision_")})
 
 
-def _load_tower(kind: str, folder: Path) -> Any:
+def _config(folder: Path) -> Any:
     if (found := hub.model_type(folder)) != SIGLIP:
         raise ValueError(f"its type is {found}")
-    return load_network(kind, folder)
+    return load_config(folder)
+
+
+def _load_tower(kind: str, part: str, folder: Path, compute: Compute) -> Any:
+    with torch.random.fork_rng(devices=[]):  # a seeded training run must not notice
+        tower = load_network(kind, folder, compute.dtype, part).to(compute.device)
+    pack_encoder(tower.encoder, compute.int8)
+    return tower
 
 
 def _load_tokenizer(folder: Path, length: int) -> tokenizers.Tokenizer:
