@@ -13,6 +13,8 @@ import numpy as np
 from scipy.special import expit
 
 from densecap.captioners.base import BatchCaptioner, Caption
+from densecap.captioners.recognising import Recogniser
+from densecap.captioners.sentences import names_people
 from densecap.captioners.vlm import Vlm
 from densecap.events import Segment
 from densecap.features import Video
@@ -23,16 +25,6 @@ from densecap.system.devices import Compute
 # Chosen on the validation and training clips of docs/models.md.
 MATCH_WEIGHT = 10.0  # of the cosine, beside the mean log-probability of a sentence's tokens
 EVEN_COSINE, STEEPNESS = 0.05, 40.0  # the logistic curve from a cosine to a score
-LEAST_PRESENCE = -0.005  # below it, a sentence may not name a person
-
-_PLACES = ("a room", "a kitchen", "a street", "a field", "a stage", "a garden")
-_SOMEONE = ("a person", "a man", "a woman", "a child", "people", "hands", "a face")
-_NO_ONE = ("nobody", "an empty place", "an object", "an animal", "a landscape", "text")
-WITH_PEOPLE = (
-    *(f"a photo of {who}." for who in _SOMEONE),
-    *(f"{('a man', 'a woman', 'people')[n % 3]} in {place}." for n, place in enumerate(_PLACES)),
-)
-WITHOUT_PEOPLE = tuple(f"a photo of {what}." for what in _NO_ONE + _PLACES)
 
 
 class Judged(BatchCaptioner):
@@ -40,7 +32,7 @@ class Judged(BatchCaptioner):
 
     def __init__(self, decoder: Vlm, compute: Compute) -> None:
         self.decoder, self.compute, self.specs = decoder, compute, decoder.specs
-        self.backbone = load_backbone(SIGLIP)
+        self.backbone, self.recogniser = load_backbone(SIGLIP), Recogniser.bundled()
         self.identity = f"{decoder.identity} judged by {self.backbone.spec(STREAM)}"
 
     @property
@@ -62,17 +54,15 @@ class Judged(BatchCaptioner):
 
     def write(self, observations: Sequence[Any]) -> list[Caption]:
         captions: dict[int, Caption] = {}
-        peopled = [self.presence(look) >= LEAST_PRESENCE for _, look in observations]
+        peopled = [self.recogniser.sees_people(look) for _, look in observations]
         for people in set(peopled):
             group = [index for index, has in enumerate(peopled) if has == people]
             seen, looks = zip(*(observations[index] for index in group), strict=True)
             found = self.decoder.candidates(seen, self.decoder.beam_size, people)
+            if not people:  # the search cannot forbid a word of several tokens
+                found = [[c for c in some if not names_people(c[0])] or some for some in found]
             captions |= dict(zip(group, map(self._best, found, looks), strict=True))
         return [captions[index] for index in range(len(observations))]
-
-    def presence(self, look: np.ndarray) -> float:
-        """How much more the likeliest frame shows someone than no one."""
-        return float((look @ self._towards_people).max())
 
     def cosines(self, sentences: Sequence[str], look: np.ndarray) -> np.ndarray:
         return self.texts.embed(sentences) @ look.mean(axis=0)
@@ -81,13 +71,12 @@ class Judged(BatchCaptioner):
         sentences, confidences = zip(*candidates, strict=True)
         cosines = self.cosines(sentences, look)
         best = np.argmax([*map(math.log, confidences)] + MATCH_WEIGHT * cosines)
-        return sentences[best], float(expit(STEEPNESS * (cosines[best] - EVEN_COSINE)))
+        cosine, sentence = cosines[best], sentences[best]
+        if reworded := self.recogniser.reworded(sentence, look):
+            rival = self.cosines([reworded], look)[0], reworded
+            cosine, sentence = max((cosine, sentence), rival)
+        return sentence, float(expit(STEEPNESS * (cosine - EVEN_COSINE)))
 
     @cached_property
     def texts(self) -> TextTower:
         return TextTower(self.backbone.spec(STREAM), self.compute)
-
-    @cached_property
-    def _towards_people(self) -> np.ndarray:
-        someone, no_one = self.texts.embed(WITH_PEOPLE), self.texts.embed(WITHOUT_PEOPLE)
-        return someone.mean(axis=0) - no_one.mean(axis=0)

@@ -19,7 +19,9 @@ SELDOM_LAST = NEVER_LAST | {
 PICTURES = frozenset({"image", "picture", "photo", "photograph"})
 PEOPLE = re.compile(
     r" (?:(?:wo)?m[ae]n|person|people|someone|somebody|individuals?|child(?:ren)?|bab(?:y|ies)"
-    r"|lad(?:y|ies)|s?he|his|her|(?:boy|girl|guy|kid|player|chef|crowd|couple|worker|narrator)s?)",
+    r"|lad(?:y|ies)|s?he|his|her|(?:boy|girl|guy|kid|player|chef|crowd|couple|worker|narrator"
+    r"|athlete|cyclist|dancer|driver|gymnast|musician|pedestrian|reporter|rider|runner|singer"
+    r"|skater|skier|student|surfer|swimmer|teenager|toddler|wrestler)s?)\b",
     re.IGNORECASE,
 )
 CUT_REPLY = "A reply was cut after its first sentence. To keep more, give `max_tokens`."
@@ -78,6 +80,10 @@ class SentenceRules:
         self.has_cut = self.has_cut | (stopped & (another > ending))[:, 0].any()
         ending.copy_(torch.where(stopped, torch.logaddexp(ending, another), ending))
         _forbid(log_probabilities, self.new_sentence, stopped)
+
+
+def names_people(text: str) -> bool:
+    return bool(PEOPLE.search(f" {text}"))
 
 
 def is_broken(text: str) -> bool:

@@ -5,26 +5,28 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from densecap.captioners.judging import WITH_PEOPLE, Judged
-from densecap.captioners.sentences import PEOPLE
+from densecap.captioners.judging import Judged
+from densecap.captioners.recognising import Recogniser
+from densecap.captioners.sentences import names_people
+from scripts.bundle_recogniser import ACTIONS
 
-DOG, CAT, PERSON = np.eye(3)
+DOG, CAT, PERSON, ROWING, SAILING, LAKE = np.eye(6)
+WORDS = "dog", "cat", "man", "rowing", "sailing", "lake"
 
 
 def embed(texts):
-    return np.array(
-        [["dog" in t, "cat" in t, t in WITH_PEOPLE or "man" in t] for t in texts], float
-    )
+    return np.array([[word in text for word in WORDS] for text in texts], float)
 
 
 def judged(*candidates):
     def offer(seen, count, people):
-        allowed = [c for c in candidates if people or not PEOPLE.search(c[0])]
+        allowed = [c for c in candidates if people or " man " not in c[0]]
         return [allowed[:count] for _ in seen]
 
     judge = object.__new__(Judged)
     judge.decoder = SimpleNamespace(candidates=offer, beam_size=4)
     judge.texts = SimpleNamespace(embed=embed)
+    judge.recogniser = Recogniser(["rowing a boat", "sailing"], np.array([ROWING, SAILING]), PERSON)
     return judge
 
 
@@ -51,3 +53,33 @@ def test_a_person_is_named_only_if_some_frame_shows_one():
         "A dog.",
         "A man with a dog.",
     ]
+
+
+def test_nor_is_one_named_by_a_word_that_the_search_cannot_forbid():
+    judge = judged(("A cyclist rides.", 0.9), ("A helmet in many colours.", 0.1))
+    assert write(judge, -PERSON)[0][0] == "A helmet in many colours."
+    assert names_people("He rides.") and not names_people("The manual of a shed.")
+
+
+@pytest.mark.parametrize(
+    ("said", "look", "expected"),
+    [
+        ("A man in red is dancing on a stage.", ROWING, "A man in red is rowing a boat."),
+        ("Two athletes are sitting.", SAILING, "Two athletes are sailing."),
+        ("A man is dancing.", ROWING / 2, None),  # too faint
+        ("A man is dancing.", ROWING + 0.9 * SAILING, None),  # it could be either
+        ("A man is sailing at night.", SAILING, None),
+        ("A man is swimming in a lake.", ROWING + 2 * LAKE, None),  # it fits better as it is
+        ("A boat is floating.", ROWING, None),
+        ("A man with an oar.", ROWING, None),
+    ],
+)
+def test_an_action_that_stands_out_is_given_to_the_sentences_people(said, look, expected):
+    assert write(judged((said, 0.5)), look + PERSON)[0][0] == (expected or said)
+
+
+def test_the_bundled_vectors_are_of_the_listed_actions():
+    bundled = Recogniser.bundled()
+    assert bundled.actions == ACTIONS and len(set(ACTIONS)) == len(bundled.vectors)
+    likeness = bundled.vectors @ bundled.vectors[ACTIONS.index("playing the violin")]
+    assert ACTIONS[likeness.argsort()[-2]] == "playing the cello"
