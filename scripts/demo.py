@@ -15,5 +15,6 @@ def bikes() -> Path:
 
 
 if __name__ == "__main__":
-    video = sys.argv[1] if len(sys.argv) > 1 else str(bikes())
-    main(["caption", "--output", "-", "--output", str(PAGE), "--", video])
+    flags = [] if sys.argv[1:] else ["--granularity", "shots", "--min-score", "0.5"]
+    videos = sys.argv[1:] or [str(bikes())]
+    main(["caption", *flags, "--output", "-", "--output", str(PAGE), "--", *videos])
