@@ -30,7 +30,7 @@ from densecap.system.devices import choose_compute
 from scripts.demo import bikes
 
 FULL_RATE = ("v_GGSY1Qvo990", "v_ZNVhz7ctTq0")
-MOMENT = [Segment(0, 0)]  # for warming up: its frame is not needed again
+MOMENT = [Segment(0, 0.01)]  # for warming up: its frame is not needed again
 STAGES = {
     "decoding and the backbones": (Video, "prepare"),
     "proposing": (Run, "_segments"),
