@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import densecap
 from benchmarks.common import need, parser, print_table
 from benchmarks.footage import footage
 from scripts.demo import bikes
@@ -31,9 +32,11 @@ def main() -> None:
     commands = {
         "caption": ["caption", bikes(), "--granularity", "shots"],
         "extract": ["extract", footage(flags.work, 360, 120)],
-        "train": ["train", "captioner", labels, "--features", need(store), "--stream", "frame"],
+        "train": ["train", "captioner", labels, "--features", store, "--stream", "frame"],
     }
     commands["train"] += ["--epochs", 10, "--set", "patience=10"]
+    if "train" in flags.verbs:
+        densecap.extract(need(labels.parent / "videos"), store, streams=["frame"])
     rows = []
     for verb in flags.verbs:
         idle, pair = seconds(commands[verb]), seconds(commands[verb], 2)
