@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 USERS_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
-SPINS = "10000"  # a tenth of a millisecond or so; GNU OpenMP's own 300,000 starve a busy machine
+SPINS = "300"  # GNU OpenMP's own 300,000 starve a busy machine, and 10,000 still do in training
 LOOK_SECONDS = 0.5
 CGROUP = Path("/sys/fs/cgroup")
 
