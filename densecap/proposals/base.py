@@ -32,6 +32,7 @@ class Proposals:
     calibrated: bool = False  # a score is the chance of being right, whatever the length
     of_speech: bool = False  # every sentence is new, so changes of subject cannot be counted
     final: bool = False  # the candidates are the events, unless the user sets limits
+    spoken: "Proposals | None" = None  # those of the words, where these are of the pictures
 
 
 class Proposer(ABC):

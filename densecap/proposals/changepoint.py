@@ -1,5 +1,6 @@
 """Events without training: the video is divided into stretches of similar features."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,7 +31,13 @@ class Changepoint(RankingProposer):
         return video.default_spec(), *change_specs(video)
 
     def propose(self, video: Video) -> Proposals:
-        signal = Signal.of(video.features(video.default_spec()), video.duration)
+        found = self._of_stream(video, video.default_spec())
+        if found.of_speech or not video.transcript.sentences:
+            return found
+        return replace(found, spoken=self._of_stream(video, SPEECH))
+
+    def _of_stream(self, video: Video, spec: FeatureSpec) -> Proposals:
+        signal = Signal.of(video.features(spec), video.duration)
         spans, heights, cuts = hierarchy(signal.rows, np.diff(signal.edges))
         spread = signal.variances(np.array([[0, video.duration]]))[0] + NOISE
         unit = spread * min(1, video.duration / SHORT_VIDEO_SECONDS)
@@ -50,7 +57,7 @@ class Changepoint(RankingProposer):
             {"change": _on_even_steps(boundary[1:-1], signal.edges)},
             signal,
             tuple(pieces),
-            of_speech=video.default_spec() == SPEECH,
+            of_speech=spec == SPEECH,
         )
 
 

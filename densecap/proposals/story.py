@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,7 @@ GRANULARITIES = ("shots", "events", "chapters")
 CHAPTER_SECONDS = 30.0  # a video n x n times this long has n chapters...
 LONG_CHAPTER_SECONDS = 240.0  # ...until they are this long
 SPOKEN_EVENT_SECONDS = 25.0
+SAME_CHANGE_SECONDS = 10.0  # the talk turns this long before or after the picture does
 LEAST_SCORE = 0.2  # time that no better candidate covers is left out of the timeline
 FULL_SECONDS = 20.0  # a longer event is worth no more, unless it is one calm take
 TRIMMABLE_SHARE = 0.2  # neighbours that share this much of the shorter one are trimmed to fit
@@ -63,6 +65,8 @@ def choose_story(
     if file:
         story = snapped(story, file, signal) or story
         story = into_shots(story, file) if granularity == "shots" else story
+    if proposals.spoken and granularity == "events":
+        story = _divided(story, [event.start for event in choose_story(proposals.spoken)])
     if min_length:
         story = lengthened(story, signal, min_length) or whole
     if granularity == "chapters":
@@ -80,6 +84,16 @@ def choose_story(
 
 def chapter_count(duration: float) -> int:
     return max(1, round(max((duration / CHAPTER_SECONDS) ** 0.5, duration / LONG_CHAPTER_SECONDS)))
+
+
+def _divided(events: Sequence[Segment], turns: Sequence[float]) -> list[Segment]:
+    """The events, cut where the talk turns to another subject and the picture does not."""
+    parts = []
+    for event in events:
+        first, last = event.start + SAME_CHANGE_SECONDS, event.end - SAME_CHANGE_SECONDS
+        edges = [event.start, *(turn for turn in turns if first <= turn <= last), event.end]
+        parts += [replace(event, start=start, end=end) for start, end in pairwise(edges)]
+    return parts
 
 
 def _gains_per_second(candidates: Sequence[Segment], signal: Signal, seconds: float) -> Floats:

@@ -12,6 +12,7 @@ from densecap.formats import read_annotations
 from densecap.speech import Transcript, sources
 from tests.support.commands import refusal, run
 from tests.support.speech import EDGES, remux, write_sound, write_talk
+from tests.support.videos import write_video
 from tests.support.world import SETTINGS
 
 SRT = "1\n00:00:00,500 --> 00:00:02,000\n<i>=Hello</i> [Music]\n\n"
@@ -106,6 +107,20 @@ def test_transcripts_alone_are_proposed_on_trained_on_and_captioned(tmp_path):
     assert densecap.propose(speech=talk.parent, proposer=tmp_path / "p")["b"]
     events = densecap.caption(speech=talk.parent, captioners=tmp_path / "c")["b"]
     assert [event.sentence[:5] for event in events] == [text[:5] for text in said]
+
+
+def test_the_words_divide_what_the_pictures_do_not(world, tmp_path):
+    colours = [(255, 40, 40)] * 64 + [(40, 40, 255)] * 196  # changes 4 s after the talk does
+    frames = [np.full((48, 64, 3), colour, np.uint8) for colour in colours]
+    video, talk = write_video(tmp_path / "a.mp4", frames, 1), write_talk(tmp_path / "a.vtt")
+
+    def starts(**options):
+        return [
+            event.start for event in densecap.propose(video, backbones=world.backbone, **options)
+        ]
+
+    assert starts() == starts(speech=talk, granularity="shots") == pytest.approx([0, 64], abs=0.5)
+    assert starts(speech=talk) == pytest.approx([0, 64, 180], abs=0.5)
 
 
 def test_a_wrong_source_says_what_to_give(world):
