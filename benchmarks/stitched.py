@@ -17,6 +17,7 @@ from densecap.events import Event
 from densecap.features import Features, FeatureSpec
 from densecap.features.spec import nearest
 from densecap.formats import VideoLabels, read_annotations
+from densecap.speech import Transcript
 from densecap.system.files import replacing
 
 FRAME_RATE = 3  # of the clips
@@ -78,6 +79,7 @@ class Montage:
     rows: Sequence[np.ndarray]
     duration: float
     spec: FeatureSpec
+    transcript = Transcript()
 
     def default_spec(self) -> FeatureSpec:
         return self.spec

@@ -8,6 +8,7 @@ from densecap.events import Event, temporal_iou
 from densecap.features import Features, FeatureSpec
 from densecap.features.spec import nearest
 from densecap.formats import VideoLabels
+from densecap.speech import Transcript
 
 WIDTH = 24
 SPEC = FeatureSpec("made-up", WIDTH)
@@ -20,6 +21,7 @@ class RowVideo:
     rows: np.ndarray
     duration: float
     id: str = "generated"
+    transcript = Transcript()
 
     def default_spec(self):
         return SPEC
