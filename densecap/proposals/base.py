@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,7 +32,7 @@ class Proposals:
     calibrated: bool = False  # a score is the chance of being right, whatever the length
     of_speech: bool = False  # every sentence is new, so changes of subject cannot be counted
     final: bool = False  # the candidates are the events, unless the user sets limits
-    spoken: "Proposals | None" = None  # those of the words, where these are of the pictures
+    spoken: Callable[[], "Proposals"] | None = None  # makes those of the words, which few need
 
 
 class Proposer(ABC):

@@ -34,7 +34,7 @@ class Changepoint(RankingProposer):
         found = self._of_stream(video, video.default_spec())
         if found.of_speech or not video.transcript.sentences:
             return found
-        return replace(found, spoken=self._of_stream(video, SPEECH))
+        return replace(found, spoken=lambda: self._of_stream(video, SPEECH))
 
     def _of_stream(self, video: Video, spec: FeatureSpec) -> Proposals:
         signal = Signal.of(video.features(spec), video.duration)

@@ -66,7 +66,7 @@ def choose_story(
         story = snapped(story, file, signal) or story
         story = into_shots(story, file) if granularity == "shots" else story
     if proposals.spoken and granularity == "events":
-        story = _divided(story, [event.start for event in choose_story(proposals.spoken)])
+        story = _divided(story, [event.start for event in choose_story(proposals.spoken())])
     if min_length:
         story = lengthened(story, signal, min_length) or whole
     if granularity == "chapters":
