@@ -7,12 +7,11 @@ from argparse import Namespace
 from pathlib import Path
 
 import densecap
-from benchmarks import captions
-from benchmarks.common import parser, print_table
-from densecap.captioners.loading import TWO_STREAMS, Loader
-from densecap.captioners.sentences import is_broken
+from benchmarks.common import labelled, parser, print_table
+from densecap.captioners.wording import is_broken
+from densecap.loading import TWO_STREAMS, Loader
 from densecap.system.devices import choose_compute
-from densecap.training.evaluation import describe_clips
+from densecap.training.data import describe_clips
 
 MODELS = {
     "lstm-t-frame": {"model": "lstm-t", "streams": ["frame"]},
@@ -20,7 +19,7 @@ MODELS = {
     "lstm-lstm": {"model": "lstm-lstm", "streams": ["frame", "flow"]},
     "vit-lstm": {"model": "vit-lstm", "streams": ["frame", "flow"]},
 }
-# 678 clips are learnt by heart within a few epochs; soonest with attention.
+# 677 clips are learnt by heart within a few epochs; soonest with attention.
 QUICK = {"min_count": 3, "epochs": 5, "decay": 0.65}
 SLOW = {"min_count": 3, "epochs": 8, "decay": 0.8}
 REWARDED = {"min_count": 3, "epochs": 8}
@@ -35,7 +34,7 @@ def trained(flags: Namespace, name: str, reward: str | None = None) -> Path:
             recipe = MODELS[name] | {"settings": QUICK if name in TWO_STREAMS else SLOW}
         densecap.train(
             *("captioner", flags.data / "msrvtt" / "videodatainfo.json", path),
-            features=captions.store_of(flags, "msrvtt"),
+            features=labelled.store_of(flags, "msrvtt"),
             vocabulary="vlm",
             resume=Path(f"{path}.state").exists(),
             **recipe,
@@ -62,13 +61,13 @@ def main() -> None:
     arguments.add_argument("--splits", nargs="+", default=["validate", "test"])
     flags, compute = arguments.parse_args(), choose_compute()
     captioners = systems(flags, Loader(compute))
-    blind = captions.blind_sentence(captions.msrvtt_sentences(flags))
+    blind = labelled.blind_sentence(labelled.msrvtt_sentences(flags))
     for split in flags.splits:
-        clips = captions.msrvtt(flags, split)
+        clips = labelled.msrvtt(flags, split)
         said = {name: describe_clips(one, clips) for name, one in captioners.items()}
         said[f'blind: "{blind}"'] = [blind] * len(clips)
         print_table(
-            [split, *captions.METRICS], ([n, *captions.cells(s, clips)] for n, s in said.items())
+            [split, *labelled.METRICS], ([n, *labelled.cells(s, clips)] for n, s in said.items())
         )
         orderings = [
             ("lstm-t-frame", "lstm-t-flow", "CIDEr"),
@@ -80,7 +79,7 @@ def main() -> None:
         ]
         print_table(
             ["This", "less this", "in", split],
-            ([a, b, m, captions.difference(said[a], said[b], clips, m)] for a, b, m in orderings),
+            ([a, b, m, labelled.difference(said[a], said[b], clips, m)] for a, b, m in orderings),
         )
         print("Broken endings:", sum(is_broken(s) for texts in said.values() for s in texts), "\n")
 

@@ -16,27 +16,27 @@ import numpy as np
 import torch
 
 import densecap
-from benchmarks.caption_plainly import PlainCaptioner
 from benchmarks.common import best_seconds, need, parser, print_table
+from benchmarks.common.footage import sample
+from benchmarks.common.plain_captioner import PlainCaptioner
 from densecap import Segment
+from densecap.captioners.checking import Checked
 from densecap.captioners.decoder import Decoder
-from densecap.captioners.judging import Judged
-from densecap.captioners.loading import Loader
-from densecap.captioners.vlm import Vlm
+from densecap.captioners.vlm import View
 from densecap.features import Video
+from densecap.loading import Loader
 from densecap.models.packing import packed
-from densecap.pipeline.loop import Run
+from densecap.run import Stages
 from densecap.system.devices import choose_compute
-from scripts.demo import bikes
 
 FULL_RATE = ("v_GGSY1Qvo990", "v_ZNVhz7ctTq0")
 MOMENT = [Segment(0, 0.01)]  # for warming up: its frame is not needed again
 STAGES = {
     "decoding and the backbones": (Video, "prepare"),
-    "proposing": (Run, "_segments"),
-    "the VLM's vision tower": (Vlm, "see"),
-    "SigLIP on the frames": (Judged, "look"),
-    "SigLIP on the sentences": (Judged, "cosines"),
+    "proposing": (Stages, "_segments"),
+    "the VLM's vision tower": (View, "see"),
+    "SigLIP on the frames": (Checked, "look"),
+    "SigLIP on the sentences": (Checked, "cosines"),
     "the prompt and the beam search": (Decoder, "candidates"),
 }
 
@@ -44,7 +44,7 @@ STAGES = {
 def against_ordinary_code(name: str, events: Mapping[Path, Sequence[Segment]]) -> None:
     captioner = Loader(choose_compute("cpu", "float32")).load(name)
     decoder = getattr(captioner, "decoder", captioner)
-    (vlm,) = (one for one in getattr(decoder, "members", [decoder]) if isinstance(one, Vlm))
+    vlm = next(one for one in getattr(decoder, "members", [decoder]) if isinstance(one, View))
     plain, pipeline = (
         PlainCaptioner(vlm),
         densecap.Pipeline(captioners=vlm, device="cpu", precision="float32"),
@@ -78,7 +78,7 @@ def against_ordinary_code(name: str, events: Mapping[Path, Sequence[Segment]]) -
     )
 
 
-def share_of_peak(vlm: Vlm) -> None:
+def share_of_peak(vlm: View) -> None:
     """Of the vision tower, against one large matrix product."""
     config, chance = vlm.network.config.vision_config, np.random.default_rng(0)
     patches, matrix = (vlm.side // config.patch_size) ** 2, torch.rand(2048, 2048)
@@ -125,7 +125,7 @@ def main() -> None:
     flags.add_argument("videos", nargs="*", type=Path)
     given = flags.parse_args()
     folder = given.data / "activitynet" / "videos"
-    videos = given.videos or [bikes(), *(need(folder / f"{id}.mp4") for id in FULL_RATE)]
+    videos = given.videos or [sample("bikes"), *(need(folder / f"{id}.mp4") for id in FULL_RATE)]
     proposed = densecap.propose(videos)
     length, count = sum(proposed.durations.values()), sum(map(len, proposed.values()))
     print(f"{len(videos)} videos, {length:.0f} s, {torch.get_num_threads()} threads")

@@ -1,134 +1,73 @@
-"""What the benchmarks of caption quality share: the clips, the blind baseline, the scores."""
+"""The captioners against people's sentences: on known segments, and with `--whole` on videos.
 
-import hashlib
+Sentences are kept under --work, so a second run only scores them.
+"""
+
+import json
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import Path
-
-import numpy as np
-import safetensors.torch
-from torch import Tensor
+from collections.abc import Sequence
 
 import densecap
-from benchmarks.common import need
-from densecap.captioners.tokenizers import as_sentence
-from densecap.features import VideoLibrary
-from densecap.formats import read_annotations
-from densecap.system.devices import Compute
-from densecap.system.files import replacing
-from densecap.training.data import Clip, clips_of
+from benchmarks.common import labelled, need, parser, print_table
+from densecap.loading import Loader
+from densecap.system.devices import choose_compute
+from densecap.training.data import Clip, describe_clips
 
-METRICS = ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
-BLIND_CANDIDATES = 50
+METRICS = ("METEOR", "CIDEr")
 
 
-def msrvtt(flags: Namespace, split: str) -> list[Clip]:
-    return _clips(flags, "msrvtt", "videodatainfo.json", split)
-
-
-def msrvtt_sentences(flags: Namespace) -> list[Sequence[str]]:
-    """Those of the training set."""
-    return [clip.sentences for clip in msrvtt(flags, "train")]
-
-
-def activitynet(flags: Namespace, half: str) -> list[Clip]:
-    """The events of every other video, by id: "tuning" begins with the first, "held out" not."""
-    clips = _clips(flags, "activitynet", "videos.json", None)
-    ids = sorted({clip.video.id for clip in clips})[half != "tuning" :: 2]
-    return [clip for clip in clips if clip.video.id in ids]
-
-
-def sets(flags: Namespace, half: str) -> dict[str, list[Clip]]:
-    split = "validate" if half == "tuning" else "test"
-    return {
-        f"MSR-VTT {split}": msrvtt(flags, split),
-        f"ActivityNet {half}": activitynet(flags, half),
-    }
-
-
-def activitynet_sentences(flags) -> list[list[str]]:
-    """Those of the training set, less the videos at hand."""
-    folder = flags.data / "activitynet"
-    at_hand = read_annotations(folder / "videos.json").videos
-    videos = read_annotations(folder / "train.json").videos
-    return [[e.sentence] for id, v in videos.items() if id not in at_hand for e in v.events]
-
-
-def store_of(flags: Namespace, name: str) -> Path:
-    """The features of a data set, extracted the first time."""
-    densecap.extract(need(flags.data / name / "videos"), flags.work / name)
-    return flags.work / name
-
-
-def _clips(flags: Namespace, name: str, file: str, split: str | None) -> list[Clip]:
-    annotations = read_annotations(need(flags.data / name / file)).select(split)
-    stores = [flags.work / name] if (flags.work / name).exists() else []
-    library = VideoLibrary(flags.data / name / "videos", stores)
-    videos = sorted(annotations.videos.items())
-    return clips_of([(library.video(id), labels) for id, labels in videos], file)
-
-
-def remember_frames(work: Path) -> None:
-    """Keep on disk what the VLM and SigLIP make of frames, as that is most of their work."""
-    from densecap.captioners.judging import Judged
-    from densecap.captioners.vlm.network import Network
-
-    look, judge = Network.look, Judged.look
-
-    def kept(name: str, compute: Compute, pixels: object, make: Callable[[], Tensor]) -> Tensor:
-        folder = work / "seen" / f"{name}-{compute.dtype}-{compute.int8}"
-        path = folder / hashlib.sha256(np.asarray(pixels).tobytes()).hexdigest()
-        if not path.exists():
-            with replacing(path) as temporary:
-                safetensors.torch.save_file({"patches": make()}, temporary)
-        return safetensors.torch.load_file(path)["patches"]
-
-    def patches(network: Network, frame: np.ndarray) -> Tensor:
-        name, compute = Path(network.name).name.partition("@")[0], network.compute
-        return kept(name, compute, frame, lambda: look(network, frame)).to(compute.device)
-
-    def vectors(judged: Judged, frames: Sequence[np.ndarray]) -> np.ndarray:
-        return kept("siglip", judged.compute, frames, lambda: Tensor(judge(judged, frames))).numpy()
-
-    Network.look, Judged.look = patches, vectors
-
-
-def blind_sentence(training: Sequence[Sequence[str]]) -> str:
-    """Of the commonest training sentences, the one with the best CIDEr on the training set."""
-    counts = Counter(as_sentence(text) for sentences in training for text in sentences)
-    reward, items = densecap.Reward("cider", training), np.arange(len(training))
-    candidates = [text for text, _ in counts.most_common(BLIND_CANDIDATES)]
-    return max(candidates, key=lambda text: reward([text] * len(items), items).mean())
-
-
-def by_number(values) -> dict:
-    return {str(number): value for number, value in enumerate(values)}
-
-
-def references(clips: Sequence[Clip]) -> dict[str, list[str]]:
-    return by_number(list(clip.sentences) for clip in clips)
-
-
-def cells(sentences: Sequence[str], clips: Sequence[Clip], metrics=METRICS) -> list[str]:
+def cells(sentences: Sequence[str], clips: Sequence[Clip]) -> list[str]:
     report = densecap.score(
-        by_number(sentences), references(clips), protocol="clips", intervals=True
+        labelled.by_number(sentences),
+        labelled.references(clips),
+        **{"protocol": "clips", "intervals": True, "controls": True, "meaning": True},
     )
-    return with_intervals(report, metrics)
+    lead = report.leads["shuffled"]["Meaning"].value
+    return [*labelled.with_intervals(report, METRICS), f"{100 * lead:.1f}"]
 
 
-def with_intervals(report: densecap.Report, metrics: Sequence[str]) -> list[str]:
-    return [
-        "{:.1f} ({:.1f}-{:.1f})".format(
-            *(100 * v for v in (report.scores[m], *report.intervals[m]))
-        )
-        for m in metrics
+def whole_videos(flags: Namespace) -> None:
+    """`densecap caption` as it comes, beside the controls of `densecap score`."""
+    folder, metrics = need(flags.data / "activitynet"), (*METRICS, "SODA_c", "Meaning", "F1")
+    kept = {"features": flags.work / "activitynet", "output": flags.work / "whole.json"}
+    found = densecap.caption(folder / "videos", **kept)
+    report = densecap.score(
+        found, folder / "videos.json", intervals=True, controls=True, meaning=True
+    )
+    rows = [["densecap", *labelled.with_intervals(report, metrics)]]
+    rows += [
+        [name, *(f"{100 * of[m]:.1f}" for m in metrics)] for name, of in report.controls.items()
     ]
+    print_table([f"{sum(map(len, found.values()))} events", *metrics], rows)
 
 
-def difference(sentences, baseline, clips: Sequence[Clip], metric: str = "CIDEr") -> str:
-    """Paired, with its 95% interval."""
-    found = densecap.compare(
-        by_number(sentences), by_number(baseline), references(clips), protocol="clips"
-    ).differences[metric]
-    return f"{100 * found.value:+.1f} ({100 * found.low:+.1f} to {100 * found.high:+.1f})"
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("captioners", nargs="*", default=["default", "vlm-adapted"])
+    arguments.add_argument("--half", default="held out", choices=["tuning", "held out"])
+    arguments.add_argument("--only", default="", help="MSR-VTT or ActivityNet")
+    arguments.add_argument("--whole", action="store_true")
+    flags = arguments.parse_args()
+    labelled.remember_frames(flags.work)
+    if flags.whole:
+        return whole_videos(flags)
+    (folder := flags.work / "sentences").mkdir(parents=True, exist_ok=True)
+    trainings = labelled.msrvtt_sentences, labelled.activitynet_sentences
+    for (title, clips), training in zip(
+        labelled.sets(flags, flags.half).items(), trainings, strict=True
+    ):
+        if not title.startswith(flags.only):
+            continue
+        blind = labelled.blind_sentence(training(flags))
+        rows = [[f'blind: "{blind}"', *cells([blind] * len(clips), clips)]]
+        for name in flags.captioners:
+            if not (path := folder / f"{title}, {name}.json").exists():
+                path.write_text(
+                    json.dumps(describe_clips(Loader(choose_compute()).load(name), clips))
+                )
+            rows.append([name, *cells(json.loads(path.read_bytes()), clips)])
+        print_table([f"{title}, {len(clips)}", *METRICS, "Lead in Meaning"], rows)
+
+
+if __name__ == "__main__":
+    main()

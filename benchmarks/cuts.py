@@ -1,16 +1,79 @@
-"""Boundaries to the frame, on the edited videos, beside PySceneDetect (pip install scenedetect)."""
+"""Boundaries to the frame, beside PySceneDetect (pip install scenedetect).
+
+The stitched videos get 25 frames a second, with cuts at any frame, fades, flashes and pans.
+"""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import densecap
 from benchmarks.common import parser, print_table
-from benchmarks.edited import PAN_FRAMES, RATE, Edit, write_edited
+from benchmarks.common.stitched import FRAME_RATE, Piece, clip_frames, plans, write_frames
 from densecap.video import VideoFile
 from densecap.video.cuts import find_cuts
+
+RATE = 25
+FADED_SHARE, FLASHED_SHARE, PANNED_SHARE = 0.2, 0.4, 0.2  # of the clips
+PAN_FRAMES = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """All in frames."""
+
+    edges: np.ndarray  # of the clips
+    fades: dict[int, int]  # an edge, and how long it takes to go black before it and back after
+    flashes: dict[int, int]  # a first frame, and how many are lit
+    pans: list[int]  # first frames
+
+    @classmethod
+    def draw(cls, pieces: Sequence[Piece], chance: np.random.Generator) -> "Edit":
+        lengths = [(last - first) * RATE // FRAME_RATE for _, first, last in pieces]
+        edges = np.cumsum([0, *(lengths - chance.integers(RATE // FRAME_RATE, size=len(pieces)))])
+
+        def some(frames: np.ndarray, share: float) -> list[int]:
+            return frames[chance.random(len(frames)) < share].tolist()
+
+        def inside() -> np.ndarray:
+            return chance.integers(edges[:-1] + RATE, edges[1:] - RATE - PAN_FRAMES)
+
+        fades = {edge: chance.integers(6, 20) for edge in some(edges[1:-1], FADED_SHARE)}
+        flashes = {frame: chance.integers(1, 5) for frame in some(inside(), FLASHED_SHARE)}
+        return cls(edges, fades, flashes, some(inside(), PANNED_SHARE))
+
+    def frames(self, data: Path, pieces: Sequence[Piece]) -> Iterator[np.ndarray]:
+        """The clips have 3 pictures a second, so each is held."""
+        for piece, first, last in zip(pieces, self.edges, self.edges[1:], strict=False):
+            pictures = clip_frames(data, piece)
+            for frame in range(first, last):
+                yield self._spoilt(pictures[(frame - first) * FRAME_RATE // RATE], frame)
+
+    def _spoilt(self, picture: np.ndarray, frame: int) -> np.ndarray:
+        for first in self.pans:
+            if 0 <= frame - first < PAN_FRAMES:
+                shift = (frame - first + 1) * picture.shape[1] // PAN_FRAMES
+                picture = cv2.blur(np.roll(picture, shift, axis=1), (25, 1))
+        for first, count in self.flashes.items():
+            if 0 <= frame - first < count:
+                picture = cv2.convertScaleAbs(picture, alpha=1.5, beta=150)
+        for edge, count in self.fades.items():
+            if abs(frame - edge) < count:
+                picture = cv2.convertScaleAbs(picture, alpha=abs(frame - edge) / count)
+        return picture
+
+
+def write_edited(data: Path, work: Path, split: str) -> tuple[Path, dict[str, Edit]]:
+    folder, chance, edits = work / "edited-videos" / split, np.random.default_rng(0), {}
+    for id, pieces in plans(data, split).items():
+        edits[id] = Edit.draw(pieces, chance)
+        if not (folder / f"{id}.mp4").exists():
+            write_frames(folder / f"{id}.mp4", edits[id].frames(data, pieces), RATE)
+    return folder, edits
 
 
 def adaptive_detector(path: Path) -> list[float]:

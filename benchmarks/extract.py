@@ -10,9 +10,9 @@ import timm
 import torch
 
 from benchmarks.common import best_seconds, parser, print_table
-from benchmarks.footage import FPS, footage
-from densecap.features import extract
-from densecap.features.backbones import timm_models
+from benchmarks.common.footage import FPS, footage
+from densecap import extract
+from densecap.features.backbones import zoo
 from densecap.models import hub
 from densecap.registry import DEFAULT_BACKBONE
 from densecap.system.devices import choose_compute
@@ -62,7 +62,7 @@ def main() -> None:
     flags.add_argument("--rounds", type=int, default=3)
     options = flags.parse_args()
     path = footage(options.work, 720, options.seconds)
-    folder = hub.fetch(DEFAULT_BACKBONE, timm_models.FILES)
+    folder = hub.fetch(DEFAULT_BACKBONE, zoo.FILES)
     network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0).eval()
     jobs = {"baseline": partial(baseline, network=network)}
     jobs["extract, float32"] = partial(ours, precision="float32")

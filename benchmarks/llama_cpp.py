@@ -14,10 +14,10 @@ import httpx2
 
 import densecap
 from benchmarks.common import parser, print_table
+from benchmarks.common.footage import sample
 from densecap import Segment
-from densecap.captioners.vlm.captioner import DEFAULT_PROMPT
+from densecap.captioners.vlm import DEFAULT_PROMPT
 from densecap.features import VideoLibrary
-from scripts.demo import bikes
 from tests.support.server import llama_server
 
 SEGMENTS = [Segment(second, second + 1) for second in range(5)]  # the first is for warming up
@@ -25,7 +25,9 @@ SLOTS = 4
 
 
 def ask(url: str, segment: Segment) -> dict:
-    (frame,) = VideoLibrary(bikes()).video("bikes").frames([segment.start + 0.5], (512, 512))
+    (frame,) = (
+        VideoLibrary(sample("bikes")).video("bikes").frames([segment.start + 0.5], (512, 512))
+    )
     picture = base64.b64encode(cv2.imencode(".jpg", frame[..., ::-1])[1]).decode()
     content = [
         {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{picture}"}},
@@ -50,9 +52,9 @@ if __name__ == "__main__":
         list(pool.map(lambda segment: ask(url, segment), SEGMENTS[1:]))
         theirs = time.perf_counter() - began
     pipeline = densecap.Pipeline(captioners="vlm", frames=2, beam_size=1, precision="float32")
-    pipeline.caption(bikes(), segments=SEGMENTS[:1])
+    pipeline.caption(sample("bikes"), segments=SEGMENTS[:1])
     began = time.perf_counter()
-    pipeline.caption(bikes(), segments=SEGMENTS[1:])
+    pipeline.caption(sample("bikes"), segments=SEGMENTS[1:])
     ours = time.perf_counter() - began
     print_table(
         [f"{len(SEGMENTS) - 1} events", "Time", "Ratio"],

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import parser, print_table
-from benchmarks.footage import footage
+from benchmarks.common.footage import footage
 
 SIZE_TRIAL_SECONDS = 10
 
 
 def measure(path: Path, warm_up: Path) -> tuple[float, float]:
     """Seconds, without start-up, and the process's peak in MB."""
-    from densecap.features import extract
+    from densecap import extract
 
     extract(warm_up)
     with tempfile.TemporaryDirectory() as store:

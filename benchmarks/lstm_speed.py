@@ -10,12 +10,11 @@ import numpy as np
 import torch
 from pycocoevalcap.cider.cider import Cider
 
-from benchmarks.as_written import LstmTAsWritten
 from benchmarks.common import best_seconds, need, parser, print_table
-from densecap.captioners.search import beam_search
-from densecap.captioners.tokenizers import WORDS, split
-from densecap.captioners.trainable import PADDING
-from densecap.captioners.vocabulary import END
+from benchmarks.common.as_written import LstmTAsWritten
+from densecap.captioners.beam import beam_search
+from densecap.captioners.lstm import PADDING
+from densecap.captioners.vocabulary import END, WORDS, split_tokens
 from densecap.events import Segment
 from densecap.features import FeatureSpec
 from densecap.formats import read_annotations
@@ -40,9 +39,9 @@ class RandomVideo:
 
 
 def new_task(clips, reward=None):
-    task, loop = CaptionerTraining(TrainOptions(reward=reward, preset="paper")).task(
-        clips, [], [SPEC]
-    )
+    task, loop = CaptionerTraining(
+        TrainOptions("captioner", {}, "", reward=reward, preset="paper")
+    ).task(clips, [], [SPEC])
     count_words(task.model)
     return task, loop
 
@@ -90,7 +89,7 @@ def step_row(clips, reward, precision):
     batch = task.batch(np.random.default_rng(0).choice(len(task), BATCH_SIZE).tolist(), 0)
     v, targets = torch.from_numpy(np.stack(batch.observations)), batch.targets[:, 0]
     references = {
-        n: [" ".join(split(WORDS, clips[c].sentences[0]))] for n, c in enumerate(batch.clips)
+        n: [" ".join(split_tokens(WORDS, clips[c].sentences[0]))] for n, c in enumerate(batch.clips)
     }
 
     def cider(words):

@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.common import need, parser, print_table
 from densecap.formats import read_annotations
+from densecap.options import MEANING_MODEL
 from densecap.scoring.engines.native import NativeEngine
 from densecap.scoring.lineup import line_up
 from densecap.scoring.metrics.meaning import Meaning
-from densecap.scoring.options import MEANING_MODEL
 from densecap.scoring.protocols.whole_videos import tally_clips
 
 ROUNDS = 20

@@ -1,85 +1,48 @@
-"""Recall and F1 of every proposer and of blind guesses, on stitched and on real videos.
-
-`three-stage` has learnt from the real videos. It is scored on them only with `--folds`, which
-trains a model for each fold of a cross-validation.
-"""
+"""Recall and F1 of every proposer and of blind guesses, on stitched and on real videos."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
 import densecap
 from benchmarks.common import need, parser, print_table
-from benchmarks.stitched import write_videos
-from densecap.events import Segment
-from densecap.features import FeatureSpec, Video, VideoLibrary
-from densecap.features.backbones import load_backbone
-from densecap.features.backbones.siglip import SIGLIP, STREAM
-from densecap.formats import VideoLabels, read_annotations
-from densecap.proposals import BUNDLED_PROPOSER, Proposer, choose_story, joining
-from densecap.proposals.base import Proposals
+from benchmarks.common.stitched import write_videos
+from densecap.events import Segment, Timeline
+from densecap.features import Video, VideoLibrary
+from densecap.formats import read_annotations
+from densecap.proposals import Proposer, load_proposer, select_events
+from densecap.proposals.base import Uniform
 from densecap.proposals.changepoint import Changepoint
-from densecap.proposals.three_stage import STAGES, ThreeStage
-from densecap.proposals.uniform import Uniform
 from densecap.scoring import compare, score
 from densecap.system.devices import choose_compute
-from scripts.train_proposer import read_material, train
 
-FOLDS = 4
 TOP = 100
 PRIOR_GRID = 20  # relative spans are counted in twentieths of a video
 PRIOR_EVENTS = 4  # ActivityNet's videos have 3.7 on average
 RECALLS = ("AR@10", "AR@100", "AUC")
 
 Found = dict[str, Sequence[Segment]]
-Labels = Mapping[str, VideoLabels]
+Labels = Mapping[str, Timeline]
 
 
 @dataclass(frozen=True)
 class System:
-    """Recall is that of the ranked candidates; F1 is that of the story."""
+    """Recall is that of the ranked candidates; F1 is that of the chosen events."""
 
     ranked: Found | None
-    story: Found
+    chosen: Found
 
 
-class ChangepointOn(Changepoint):
-    def __init__(self, spec: FeatureSpec) -> None:
-        self.spec = spec
-
-    def propose(self, video: Video) -> Proposals:
-        with mock.patch.object(video, "default_spec", lambda: self.spec):
-            return super().propose(video)
-
-
-def run(videos: Sequence[Video], proposer_for: Callable[[str], Proposer]) -> System:
-    found = {video.id: proposer_for(video.id).propose(video) for video in videos}
+def run(videos: Sequence[Video], proposer: Proposer) -> System:
+    found = {video.id: proposer.propose(video) for video in videos}
     return System(
         {id: proposals.candidates[:TOP] for id, proposals in found.items()},
-        {video.id: choose_story(found[video.id], video) for video in videos},
+        {video.id: select_events(found[video.id], video) for video in videos},
     )
-
-
-def cross_validated(videos: Sequence[Video], true: Found) -> System:
-    """`changepoint`, with the two constants of its events chosen anew without each fold."""
-    trials, story = [], {}
-    for evenness, longest in product((0, 0.3, 1, 3), (1.05, 1.25, 1.5)):
-        with mock.patch.multiple(joining, EVENNESS=evenness, LONGEST=longest):
-            trials.append(run(videos, lambda id: Changepoint()).story)
-    for fold in folds(true):
-        others = [{id: one[id] for id in true.keys() - fold} for one in (true, *trials)]
-        best = trials[np.argmax([score(one, others[0]).scores["F1"] for one in others[1:]])]
-        story |= {id: best[id] for id in fold}
-    return System(None, story)
-
-
-def folds(ids: Iterable[str]) -> list[list[str]]:
-    return [sorted(ids)[fold::FOLDS] for fold in range(FOLDS)]
 
 
 def common_spans(data: Path, left_out: Iterable[str]) -> list[Segment]:
@@ -133,36 +96,19 @@ def events(labels: Labels) -> Found:
     return {id: [Segment(e.start, e.end) for e in video.events] for id, video in labels.items()}
 
 
-def fold_models(data: Path, work: Path, ids: Iterable[str]) -> dict[str, Path]:
-    """For each real video, a model trained as the bundled one is, but without that video."""
-    ids, models = sorted(ids), {}
-    for fold, held_out in enumerate(folds(ids)):
-        path = work / "proposers" / f"fold-{fold}.safetensors"
-        if not path.exists():
-            train(read_material(data, work), set(ids) - set(held_out), path)
-        models |= dict.fromkeys(held_out, path)
-    return models
-
-
-def report(
-    videos: Sequence[Video], labels: Labels, models: Mapping[str, Path], spans: Sequence[Segment]
-) -> None:
-    device, true = choose_compute("cpu").device, events(labels)
-    loaded = {path: ThreeStage.read(path, device) for path in set(models.values())}
+def report(videos: Sequence[Video], labels: Labels, spans: Sequence[Segment], learnt: bool) -> None:
+    """`learnt` says that `three-stage` was trained on these videos."""
+    true = events(labels)
     equal_parts, best_cut = best_equal_parts(videos, labels)
     systems = {
-        "`uniform` (blind)": run(videos, lambda id: Uniform()),
+        "`uniform` (blind)": run(videos, Uniform()),
         equal_parts: best_cut,
         "commonest spans (blind)": prior(videos, spans),
-        "`changepoint`": run(videos, lambda id: Changepoint()),
+        "`changepoint`": run(videos, Changepoint()),
     }
-    if videos[0].is_stored(meaning := load_backbone(SIGLIP).spec(STREAM)):
-        systems["`changepoint`, cross-validated"] = cross_validated(videos, true)
-        systems["`changepoint` on SigLIP"] = run(videos, lambda id: ChangepointOn(meaning))
-    for count, name in enumerate(("stage 1", "stages 1 and 2", "`three-stage`") * bool(models), 1):
-        systems[name] = run(videos, lambda id, n=count: loaded[models[id]].only(STAGES[:n]))
-    print(f"{len(true)} videos, {sum(map(len, true.values()))} events")
-    print()
+    if not learnt:
+        systems["`three-stage`"] = run(videos, load_proposer("three-stage", choose_compute("cpu")))
+    print(f"{len(true)} videos, {sum(map(len, true.values()))} events\n")
     rows = [(name, *_figures(system, true)) for name, system in systems.items()]
     print_table(("Proposer", *RECALLS, "F1", "Lead over as many equal parts", "Events"), rows)
 
@@ -171,9 +117,9 @@ def _figures(system: System, true: Found) -> list[object]:
     recalls = system.ranked and score(system.ranked, true).scores
     return [
         *(f"{100 * recalls[name]:.1f}" if recalls else "" for name in RECALLS),
-        f"{100 * score(system.story, true).scores['F1']:.1f}",
-        lead(system.story, as_many_equal_parts(system.story), true),
-        sum(map(len, system.story.values())),
+        f"{100 * score(system.chosen, true).scores['F1']:.1f}",
+        lead(system.chosen, as_many_equal_parts(system.chosen), true),
+        sum(map(len, system.chosen.values())),
     ]
 
 
@@ -185,7 +131,6 @@ def read_videos(folder: Path, store: Path, labels: Labels) -> list[Video]:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--folds", action="store_true")
     flags = arguments.parse_args()
     data, work = flags.data, flags.work
     real = read_annotations(need(data / "activitynet" / "videos.json")).videos
@@ -195,12 +140,11 @@ def main() -> None:
     folder, references = write_videos(data, work, "test")
     stitched = read_annotations(references).videos
     videos = read_videos(folder, work / "stitched", stitched)
-    report(videos, stitched, dict.fromkeys(stitched, BUNDLED_PROPOSER), spans)
+    report(videos, stitched, spans, learnt=False)
 
     print("Real videos: ", end="")
-    densecap.extract(data / "activitynet" / "videos", work / "activitynet", backbones=SIGLIP)
     videos = read_videos(data / "activitynet" / "videos", work / "activitynet", real)
-    report(videos, real, fold_models(data, work, real) if flags.folds else {}, spans)
+    report(videos, real, spans, learnt=True)
 
 
 if __name__ == "__main__":

@@ -15,16 +15,16 @@ import numpy as np
 
 import densecap
 from benchmarks.common import need, parser, print_table
-from benchmarks.footage import footage
-from benchmarks.stitched import FRAME_RATE, Piece, piece_edges, plans
+from benchmarks.common.footage import footage
+from benchmarks.common.stitched import FRAME_RATE, Piece, piece_edges, plans
+from densecap import Hit
 from densecap.events import Event, temporal_iou
 from densecap.features import Features, FeatureSpec, VideoLibrary
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
-from densecap.features.sampling import row_times
-from densecap.features.spec import nearest
-from densecap.features.store import Store
+from densecap.features.rows import write_rows
+from densecap.features.spec import nearest, row_times
 from densecap.formats import read_annotations
-from densecap.retrieval import CaptionIndex, Hit, Ranking
+from densecap.ranking import CaptionIndex, Ranking
 from densecap.video import VideoFile
 
 HOURS = 100
@@ -145,13 +145,11 @@ def seconds(count: int, clips: Mapping[str, Features], spec: FeatureSpec, work: 
     """A whole call, from opening a store of real rows, over and over, to the ten best hits."""
     rows = np.concatenate([features.rows for features in clips.values()])
     file, length = VideoFile(footage(work, 360, 2)), HOURS * 3600 // count
-    file.duration = length
     with tempfile.TemporaryDirectory(dir=work) as folder:
-        store = Store(Path(folder))
-        store.add_shelf(spec)
         for number in range(count):
             own = rows.take(np.arange(length) + number * length, axis=0, mode="wrap")
-            store.write(f"{number}", Features(own, row_times(length, 1), spec), file, "float32")
+            features = Features(own, row_times(length, 1), spec)
+            write_rows(Path(folder), f"{number}", features, length, file, "float32")
         times = []
         for query in "the model loads", "a person opens a door", "a dog swims", "a man cooks":
             began = time.process_time()

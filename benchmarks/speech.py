@@ -13,10 +13,10 @@ import numpy as np
 from num2words import num2words
 
 from benchmarks.common import need, parser, print_table
-from densecap.speech.whisper import RATE, Whisper, model_named
 from densecap.system.devices import choose_compute
+from densecap.text.whisper import RATE, Whisper, model_named
 from densecap.video import VideoFile
-from densecap.video.recording import Recording
+from densecap.video.sound import Recording
 
 SPELT = {"mr": "mister", "mrs": "missus", "dr": "doctor"}  # as LibriSpeech has them
 
@@ -67,7 +67,10 @@ def main() -> None:
         whisper = Whisper(model_named(size), choose_compute("cpu", flags.precision))
         for name, task in (tasks if flags.hour else {"each file": said} | tasks).items():
             began, recordings = time.perf_counter(), [Recording(VideoFile(p)) for p in task]
-            heard = [" ".join(cue.sentence for cue in whisper.transcribe(r)) for r in recordings]
+            heard = [
+                " ".join(c[2] for cues, _ in whisper.transcribe(r) for c in cues)
+                for r in recordings
+            ]
             speed = sum(r.duration for r in recordings) / (time.perf_counter() - began)
             share = sum(map(errors, map(words, heard), task.values())) / sum(
                 map(len, task.values())

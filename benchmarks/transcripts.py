@@ -12,11 +12,11 @@ from benchmarks.common import need, parser, print_table
 from benchmarks.proposals import as_many_equal_parts, best_equal_parts, events, lead
 from densecap import Event, Segment
 from densecap.captioners.titles import key_phrases
-from densecap.features.speech import embed
+from densecap.features import VideoLibrary
+from densecap.features.streams import embed
 from densecap.formats import read_annotations
-from densecap.pipeline.options import Inputs, Options
 from densecap.proposals.chapters import Chapters
-from densecap.speech import Transcript
+from densecap.text import Track
 
 SETS = ("youcook2", "tutorials")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,7 +25,7 @@ JOINED = 12  # tutorials, to make one talk of about an hour
 
 def read(flags: Namespace, name: str, split: str):
     labels = read_annotations(need(flags.data / name / f"{split}.json")).videos
-    library = Options().library(Inputs(speech=flags.data / name / "transcripts"))
+    library = VideoLibrary(speech=flags.data / name / "transcripts")
     return [library.video(id, one.duration) for id, one in labels.items()], labels
 
 
@@ -44,7 +44,7 @@ def proposers(flags: Namespace) -> None:
         videos, labels = read(flags, name, flags.split)
         title, equal = best_equal_parts(videos, labels)
         found = {
-            title: equal.story,
+            title: equal.chosen,
             "`changepoint`": densecap.propose(features=store, only=only),
             "`chapters`": densecap.chapters(speech=speech, only=only),
             "trained": densecap.propose(features=store, only=only, proposer=model),
@@ -65,9 +65,9 @@ def long_talks(flags: Namespace) -> None:
         cues = [
             Event(cue.start + shift, cue.end + shift, cue.sentence)
             for part, shift in zip(parts, edges, strict=False)
-            for cue in part.transcript.cues
+            for cue in part.speech.cues
         ]
-        talk = Namespace(transcript=Transcript.of(cues), duration=edges[-1], has_pictures=False)
+        talk = Namespace(speech=Track.of(cues), duration=edges[-1], has_pictures=False)
         talks[str(number)] = Chapters().propose(talk).candidates
         true[str(number)] = [Segment(*span) for span in pairwise(edges)]
     found = {"as many equal parts (blind)": as_many_equal_parts(talks), "`chapters`": talks}

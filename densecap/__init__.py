@@ -4,21 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from densecap.errors import DensecapError, InputError, UsageError
-from densecap.version import __version__
 
 if TYPE_CHECKING:
+    from densecap.api import Pipeline, caption, chapters, extract, propose
     from densecap.captioners.base import Captioner
-    from densecap.events import Event, Segment
-    from densecap.features import Video, extract
-    from densecap.pipeline.chaptering import chapters
-    from densecap.pipeline.learning import fuse, train
-    from densecap.pipeline.results import Results
-    from densecap.pipeline.searching import search
-    from densecap.pipeline.verbs import Pipeline, caption, propose
+    from densecap.events import Event, Hit, Results, Segment
+    from densecap.features import Video
+    from densecap.learning import fuse, train
     from densecap.proposals import Proposer
-    from densecap.retrieval import Hit
     from densecap.scoring import Comparison, Report, Reward, compare, score
+    from densecap.searching import search
 
+__version__ = "0.2.0"
 __all__ = [
     "Captioner",
     "Comparison",
@@ -48,17 +45,14 @@ __all__ = [
 
 # Imported on first use, since torch takes seconds and scoring does without it.
 _HOMES = {
+    "api": ("Pipeline", "caption", "chapters", "extract", "propose"),
     "captioners.base": ("Captioner",),
-    "events": ("Event", "Segment"),
-    "features": ("Video", "extract"),
-    "pipeline.chaptering": ("chapters",),
-    "pipeline.learning": ("fuse", "train"),
-    "pipeline.results": ("Results",),
-    "pipeline.searching": ("search",),
-    "pipeline.verbs": ("Pipeline", "caption", "propose"),
+    "events": ("Event", "Hit", "Results", "Segment"),
+    "features": ("Video",),
+    "learning": ("fuse", "train"),
     "proposals": ("Proposer",),
-    "retrieval": ("Hit",),
     "scoring": ("Comparison", "Report", "Reward", "compare", "score"),
+    "searching": ("search",),
 }
 
 

@@ -34,7 +34,7 @@ def require_range(name: str, value: float | None, least: float, most: float = ma
 
 
 @contextmanager
-def blaming(culprit: str, kind: type[DensecapError] = InputError) -> Iterator[None]:
+def wrap_errors(culprit: str, kind: type[DensecapError] = InputError) -> Iterator[None]:
     """Turn whatever other people's code raises into our error, and say where it was raised."""
     try:
         yield

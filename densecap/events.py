@@ -1,6 +1,10 @@
-"""Stretches of time, with and without a sentence. All times are seconds on a player's clock."""
+"""Stretches of time, and all that is known of a video's. Times are seconds on a player's clock."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +17,7 @@ class Segment:
     start: float
     end: float
     score: float = 1.0
+    speech: str | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,14 +32,71 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class SpokenSegment(Segment):
-    speech: str = ""
+class Hit:
+    """A stretch of the video with the id `video`; `score`, from 0 to 1, is how well it matches."""
+
+    video: str
+    start: float
+    end: float
+    score: float
 
 
-def with_speech(span: Event | Segment, speech: str) -> Event | Segment:
-    if isinstance(span, Event):
-        return replace(span, speech=speech)
-    return SpokenSegment(span.start, span.end, span.score, speech)
+@dataclass(frozen=True)
+class Timeline:
+    """One video's events, whether read, kept or written. A proposal's sentence is empty."""
+
+    id: str = field(default="", compare=False)
+    duration: float | None = None
+    events: tuple[Event, ...] = ()
+    descriptions: tuple[str, ...] = ()  # sentences about the whole video, without times
+    split: str | None = None
+    ranks: tuple[int, ...] = ()  # from a search: each event's place among all videos' hits, from 1
+    # The models, prompt and options that made it, as plain JSON.
+    provenance: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # The rest is for pages and clips.
+    path: Path | None = None  # the video file
+    thumbnails: tuple[bytes, ...] = field(default=(), repr=False)  # a JPEG for each event
+    references: tuple[Event, ...] = ()
+    # Each curve runs from 0 to 1, in values that share the duration evenly.
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict, repr=False)
+    candidates: tuple[Segment, ...] = field(default=(), repr=False)  # best first
+    # What a page carries of the video: the start, media type and content of each piece.
+    media: tuple[tuple[float, str, bytes], ...] = field(default=(), repr=False)
+
+    @property
+    def length(self) -> float:
+        """The duration or, where that is not known, the end of the last event."""
+        return float(self.duration or max((event.end for event in self.events), default=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Results(Mapping[str, list[Any]]):
+    """Reads as a mapping from each video's id to its events, or its segments if only `proposed`."""
+
+    timelines: Sequence[Timeline]
+    failures: Mapping[str, str] = field(default_factory=dict)  # why a video is missing, or a part
+    proposed: bool = False
+
+    @cached_property
+    def events(self) -> dict[str, list[Any]]:
+        def shown(event: Event) -> Event | Segment:
+            times = event.start, event.end
+            return Segment(*times, event.score, speech=event.speech) if self.proposed else event
+
+        return {one.id: [*map(shown, one.events)] for one in self.timelines}
+
+    @cached_property
+    def durations(self) -> dict[str, float]:
+        return {one.id: one.length for one in self.timelines}
+
+    def __getitem__(self, id: str) -> list[Any]:
+        return self.events[id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.events)
+
+    def __len__(self) -> int:
+        return len(self.timelines)
 
 
 def temporal_iou(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:

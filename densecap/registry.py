@@ -10,7 +10,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from densecap.errors import DensecapError, blaming, unknown
+from densecap.errors import DensecapError, unknown, wrap_errors
 from densecap.system.console import log
 from densecap.system.files import PathLike
 
@@ -33,7 +33,7 @@ class Entry:
         return text.partition("\n")[0]
 
     def _blamed(self) -> Any:
-        return blaming(f"The plug-in {self.point.name} ({self.point.value})", DensecapError)
+        return wrap_errors(f"The plug-in {self.point.name} ({self.point.value})", DensecapError)
 
 
 class Registry:
@@ -88,12 +88,12 @@ DEFAULT_BACKBONE = "timm/resnet50.a1_in1k"
 
 # Each is called with the name as it was typed, and a `Loader`.
 CAPTIONERS.add(
-    "captioners.loading:default",
+    "loading:default",
     {"default": "vlm-adapted, with SigLIP to pick and score its sentences"},
 )
-CAPTIONERS.add("captioners.loading:two_streams", {"lstm-t": "LSTM-T on frames and on optical flow"})
+CAPTIONERS.add("loading:two_streams", {"lstm-t": "LSTM-T on frames and on optical flow"})
 CAPTIONERS.add(
-    "captioners.loading:bundled",
+    "loading:bundled",
     {
         "vlm-adapted": "SmolVLM2-256M, taught to say what happens in a video",
         "lstm-t-frame": "LSTM-T on frames alone: fast, but wrong on unfamiliar video",
@@ -102,14 +102,14 @@ CAPTIONERS.add(
     },
 )
 CAPTIONERS.add(
-    "captioners.loading:vlm",
+    "loading:vlm",
     {
         "vlm": "The vision-language model SmolVLM2-256M, as published",
         "vlm:NAME": "Another vision-language model, by hub name or folder",
     },
 )
 CAPTIONERS.add(
-    "captioners.loading:server",
+    "loading:server",
     {"server:MODEL": "A model behind the server at --server, by OpenAI's protocol"},
 )
 
@@ -125,7 +125,7 @@ PROPOSERS.add(
 
 # Each is called with the name, and what follows it after `=`.
 BACKBONES.add(
-    "features.backbones.timm_models:load_timm",
+    "features.backbones.zoo:load_timm",
     {DEFAULT_BACKBONE: "ResNet-50 (the default). Any other timm model works by its hub name"},
 )
 BACKBONES.add(
@@ -146,7 +146,7 @@ BACKBONES.add(
     },
 )
 BACKBONES.add(
-    "features.backbones.kinetics:load_kinetics",
+    "features.backbones.zoo:load_kinetics",
     dict.fromkeys(
         ["r3d_18", "mc3_18", "r2plus1d_18", "s3d", "mvit_v1_b", "mvit_v2_s"]
         + [f"swin3d_{size}" for size in "tsb"],

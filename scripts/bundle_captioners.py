@@ -1,20 +1,44 @@
-"""Make the bundled captioners: `python -m scripts.bundle_captioners [NAME...]`.
+"""Make the bundled captioners: `python -m scripts.bundle_captioners [NAME...]`."""
 
-The LSTMs are trained as in benchmarks/ablation.py, and the adapter as in benchmarks/adapter.py.
-"""
+import re
+from argparse import Namespace
+from pathlib import Path
 
-from benchmarks import ablation, adapter
-from benchmarks.common import parser
-from densecap.models.modelfile import BUNDLED, read_model
+import densecap
+from benchmarks import ablation
+from benchmarks.common import labelled, parser
+from densecap.models.files import BUNDLED, read_model
 
 NAMES = ["vlm-adapted", "lstm-t-frame", "lstm-t-flow", "vit-lstm"]
+# What is only heard cannot be learnt from frames, except as a habit of inventing it.
+UNSEEN = re.compile(
+    r"\b((talk|speak)\w* about|explain|describ|discuss|narrat|review|comment"
+    r"|voice|tell|there (is|are))"
+)
+FEWEST_WORDS = 7
+
+
+def adapted_to_msrvtt(flags: Namespace) -> Path:
+    """From the training sentences that say at some length what is seen."""
+    path, chosen = flags.work / "models" / "vlm-adapted.safetensors", {}
+    for clip in labelled.msrvtt(flags, "train"):
+        seen = [text for text in clip.sentences if not UNSEEN.search(text)] or clip.sentences
+        chosen[clip.video.id] = [t for t in seen if len(t.split()) >= FEWEST_WORDS] or list(seen)
+    densecap.train(
+        *("captioner", chosen, path),
+        init="vlm",
+        videos=flags.data / "msrvtt" / "videos",
+        validation={c.video.id: list(c.sentences) for c in labelled.msrvtt(flags, "validate")},
+        resume=Path(f"{path}.state").exists(),
+    )
+    return path
+
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("names", nargs="*", default=NAMES)
-    arguments.add_argument("--precision", default="auto")
     flags = arguments.parse_args()
     for name in flags.names:
         is_adapter = name == "vlm-adapted"
-        path = adapter.trained(flags) if is_adapter else ablation.trained(flags, name, "cider")
+        path = adapted_to_msrvtt(flags) if is_adapter else ablation.trained(flags, name, "cider")
         read_model(path).halved().write(BUNDLED / f"{name}.safetensors")

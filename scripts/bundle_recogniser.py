@@ -8,7 +8,7 @@ from torch import Tensor
 from densecap.captioners.recognising import BUNDLED_RECOGNISER
 from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
-from densecap.models.modelfile import ModelFile
+from densecap.models.files import ModelFile
 from densecap.system.devices import CPU
 
 ACTIONS = [*filter(None, Path(__file__).with_name("actions.txt").read_text("utf-8").splitlines())]

@@ -13,13 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import need, parser
-from benchmarks.stitched import FRAME_RATE, ROW_RATE, Montage, plans, row_times, stitch_rows
-from densecap.events import Event
+from benchmarks.common.stitched import FRAME_RATE, ROW_RATE, Montage, plans, row_times, stitch_rows
+from densecap.events import Event, Timeline
 from densecap.features import Features, FeatureSpec, VideoLibrary
 from densecap.features.spec import nearest
-from densecap.formats import VideoLabels, read_annotations
+from densecap.formats import read_annotations
 from densecap.proposals import BUNDLED_PROPOSER
 from densecap.proposals.three_stage import ThreeStage
+from densecap.run import fill_store
 from densecap.system.devices import choose_compute
 from densecap.training.proposer import train_proposer
 
@@ -29,7 +30,7 @@ HELD_SHARE = 0.25  # of the stitched videos hold each picture for one of:
 HOLDS = (2, 30)  # seconds: as most of the real videos here do, and as slides do
 CALM_PRODUCT = 0.75  # a clip whose neighbouring rows are all this alike has no cut
 
-Example = tuple[Montage, VideoLabels]
+Example = tuple[Montage, Timeline]
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,15 @@ class Material:
     clips: dict[str, Features]
     train: list[str]  # of the clips
     validation: list[Example]
-    real: dict[str, tuple[Features, VideoLabels]]
+    real: dict[str, tuple[Features, Timeline]]
 
 
 def frame_library(videos: Path, store: Path, ids: Iterable[str]) -> VideoLibrary:
     """The videos, with their frame stream kept in `store`."""
     library = VideoLibrary(need(videos))
-    library.cache(ids, [library.spec("frame")], store)
+    spec = library.spec("frame")
+    library.keep_in(store)
+    fill_store(library, list(ids), [spec])
     return library
 
 
@@ -108,7 +111,7 @@ def _stitched(
     return stitch_rows(material.clips, pieces)
 
 
-def _held(video: Montage, labels: VideoLabels, seconds: int) -> Example:
+def _held(video: Montage, labels: Timeline, seconds: int) -> Example:
     """Each event shows a new picture only every so many seconds."""
     rows, hold = np.arange(len(video.rows)), seconds * ROW_RATE
     firsts = np.searchsorted(row_times(video.duration), [event.start for event in labels.events])
@@ -129,10 +132,10 @@ def _still(clip: Features, chance: np.random.Generator) -> Example:
         (np.arange(len(row_times(duration))) + reach - 1) % max(2 * reach - 2, 1) - reach + 1
     )
     video = Montage([clip.rows[row] for row in shown], duration, clip.spec)
-    return video, VideoLabels((Event(0.0, duration, ""),))
+    return video, Timeline(events=(Event(0.0, duration, ""),))
 
 
-def _varied(features: Features, labels: VideoLabels, chance: np.random.Generator) -> Example:
+def _varied(features: Features, labels: Timeline, chance: np.random.Generator) -> Example:
     """A part of a real video, at another speed, and backwards half of the time."""
     length = labels.duration * chance.uniform(0.5, 1)
     start = chance.uniform(0, labels.duration - length)
@@ -143,7 +146,7 @@ def _varied(features: Features, labels: VideoLabels, chance: np.random.Generator
     spans = [np.interp((e.start, e.end), source, target[::backwards]) for e in labels.events]
     events = tuple(Event(*sorted(span.tolist()), "") for span in spans)
     video = Montage([features.rows[row] for row in shown], float(duration), features.spec)
-    return video, VideoLabels(events)
+    return video, Timeline(events=events)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
 import inspect
 import json
-from operator import attrgetter
 
 import pytest
-import typer
 
 import densecap
-from densecap.cli import app
 from tests.support.commands import refusal, run, start
 
 WITHOUT_TORCH = """
@@ -28,31 +25,26 @@ def test_help_list_and_score_do_not_import_torch(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "calls"),
-    [
-        ("caption", ["Pipeline", "Pipeline.caption"]),
-        ("caption", ["caption"]),
-        ("propose", ["propose"]),
-        ("propose", ["Pipeline", "Pipeline.propose"]),
-        ("search", ["search"]),
-        ("score", ["score", "compare"]),
-        ("extract", ["extract"]),
-        ("fuse", ["fuse"]),
-        ("train captioner", ["train"]),
-        ("train proposer", ["train"]),
-    ],
+    "command", ["caption", "propose", "chapters", "search Q", "score P R", "extract -o S"]
 )
-def test_python_has_each_flag_with_the_same_default(command, calls):
-    found = typer.main.get_command(app)
-    for word in command.split():
-        found = found.commands[word]
-    keywords = {}
-    for call in calls:
-        keywords |= inspect.signature(attrgetter(call)(densecap)).parameters
-    for flag in found.params:
-        if flag.name != "as_json":
-            assert flag.default is None or flag.default == keywords[flag.name].default
-            assert flag.name in keywords
+def test_a_command_without_flags_is_its_verb_without_keywords(command, monkeypatch):
+    name, calls = command.split()[0], []
+    defaults = inspect.signature(getattr(densecap, name)).parameters
+
+    def verb(**keywords):
+        calls.append({k: v for k, v in keywords.items() if v != defaults[k].default and v != []})
+        raise densecap.InputError("Enough.")
+
+    monkeypatch.setattr(densecap, name, verb)
+    refusal(*command.split(), status=1)
+    typed = {"query": "Q", "predictions": "P", "references": ["R"], "output": "S"}
+    assert calls[0].items() <= typed.items() and len(calls[0]) == len(command.split()[1:]) - (
+        "-o" in command
+    )
+
+
+def test_a_second_file_is_not_dropped_in_silence():
+    assert "--baseline takes one" in refusal("score", "P", "R", "--baseline=A", "--baseline=B")
 
 
 @pytest.mark.parametrize(
@@ -64,6 +56,7 @@ def test_python_has_each_flag_with_the_same_default(command, calls):
         ("--fusion none --captioner vlm --captioner lstm-t", "--fusion none takes one captioner"),
         ("--captioner vlm --fusion-weights 1,2", "1, not 2"),
         ("--fusion-weights 1;2", "commas"),
+        ("--fusion-weights 1,2,3", "Name each with --captioner"),
         ("--captioner lstm-t --prompt x", "Only a VLM"),
         ("--beam-size 0", "--beam-size must be from 1 to 100"),
         ("--beam-size many", "--beam-size"),

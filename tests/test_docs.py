@@ -9,16 +9,16 @@ from functools import cache
 import pytest
 import typer
 
-from densecap.captioners.loading import vlm
 from densecap.cli import app
 from densecap.features import backbones
 from densecap.features.backbones import papers
+from densecap.loading import vlm
 from tests.support.captioners import tiny_settings
 from tests.support.commands import ROOT, run
 from tests.support.videos import moving_square, write_video
 from tests.support.world import write_scenes
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 OTHERS_NAMES = {"HF_HOME", "v_abc", "DENSECAP_TEST_GGUF"}  # of other people's files and programs
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -64,8 +64,14 @@ def source(*folders):
 
 @cache
 def known_words():
-    built = (ROOT / "pyproject.toml").read_text("utf-8")
-    return set(re.findall(r"\w+", source("densecap", "benchmarks", "scripts") + built))
+    """Names and the texts of values, but not comments or docstrings."""
+    words = set(re.findall(r"\w+", (ROOT / "pyproject.toml").read_text("utf-8")))
+    for path in (
+        p for top in ("densecap", "benchmarks", "scripts") for p in (ROOT / top).rglob("*.py")
+    ):
+        code = re.sub(r'(?ms)^ *""".*?"""$|(?:^| ) ?# [^\n]*', "", path.read_text("utf-8"))
+        words |= {path.stem, *re.findall(r"\w+", code)}
+    return words
 
 
 def is_command(words):
@@ -200,9 +206,9 @@ def test_recipes_run_on_tiny_data(recipe, data_set):
 
 def test_the_walk_through_of_adapting_runs(tmp_path, monkeypatch, tiny_vlm):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("densecap.captioners.loading.DEFAULT_VLM", tiny_vlm)
-    monkeypatch.setattr("densecap.captioners.loading.default", vlm)
-    monkeypatch.setattr("densecap.captioners.vlm.Vlm.max_tokens", 4)
+    monkeypatch.setattr("densecap.loading.DEFAULT_VLM", tiny_vlm)
+    monkeypatch.setattr("densecap.loading.default", vlm)
+    monkeypatch.setattr("densecap.captioners.vlm.View.max_tokens", 4)
     for name, colour in {"monday": "red", "tuesday": "blue", "friday": "red"}.items():
         write_scenes(tmp_path / "videos" / f"{name}.mp4", [colour] * 2)
     write_scenes(tmp_path / "video.mp4", ["red"])

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import shutil
 import threading
 from functools import partial
@@ -12,6 +13,11 @@ from densecap import DensecapError
 from densecap.models import hub
 
 WEIGHTS = b"w" * 3_000_000
+SHARDED = {
+    "model.safetensors.index.json": b'{"weight_map": {"a": "part-1.safetensors"}}',
+    "part-1.safetensors": b"needed",
+    "model.fp32.safetensors": b"a copy",
+}
 COMMIT, ABSENT = "a" * 40, "b" * 40
 
 
@@ -19,19 +25,18 @@ class Hub(BaseHTTPRequestHandler):
     """A mirror that holds one model, owner/model, and only its main branch."""
 
     def do_HEAD(self):
-        body = WEIGHTS
+        files = SHARDED if "owner/sharded" in self.path else {"model.safetensors": WEIGHTS}
+        body = files.get(self.path.rpartition("/")[2], b"")
         if "/tree/" in self.path:
-            listed = {
-                "type": "file",
-                "path": "model.safetensors",
-                "size": len(WEIGHTS),
-                "oid": COMMIT,
-            }
-            body = json.dumps([listed]).encode()
+            listed = [
+                {"type": "file", "path": n, "size": len(c), "oid": COMMIT} for n, c in files.items()
+            ]
+            body = json.dumps(listed).encode()
         elif "/api/" in self.path:
-            files = [{"rfilename": "model.safetensors"}]
-            body = json.dumps({"id": "owner/model", "sha": COMMIT, "siblings": files}).encode()
-        self.send_response(200 if "owner/model" in self.path and ABSENT not in self.path else 404)
+            siblings = [{"rfilename": name} for name in files]
+            body = json.dumps({"id": "owner/model", "sha": COMMIT, "siblings": siblings}).encode()
+        is_there = re.search("owner/(model|sharded)", self.path) and ABSENT not in self.path
+        self.send_response(401 if "gated" in self.path else 200 if is_there else 404)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
@@ -87,3 +92,17 @@ def test_main_stands_in_for_a_revision_that_a_mirror_lacks(server, caplog, monke
     assert weights(f"owner/model@{COMMIT}") == WEIGHTS and "Cannot" not in caplog.text
     assert hub.address("owner/model", hub.fetch("owner/model")) == f"owner/model@{COMMIT}"
     assert f"Cannot get revision {ABSENT}" in caplog.text
+
+
+def test_only_the_weights_of_the_index_are_downloaded(server):
+    folder = hub.fetch("owner/sharded")
+    assert (
+        [*folder.glob("*.safetensors")]
+        == hub.weight_files(folder)
+        == [folder / "part-1.safetensors"]
+    )
+
+
+def test_a_gated_model_asks_for_a_login(server):
+    with pytest.raises(DensecapError, match="log in with: hf auth login"):
+        hub.fetch("owner/gated")

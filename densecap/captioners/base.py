@@ -2,14 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from densecap.errors import blaming
+from densecap.errors import wrap_errors
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.system.notebook import Notebook
+from densecap.store import Store
 
-Caption = tuple[str, float]  # a sentence, and the confidence in it
+
+class Caption(NamedTuple):
+    sentence: str
+    score: float = 1.0
+    alternatives: Sequence[str] = ()  # the next best sentences
 
 
 class Captioner(ABC):
@@ -22,7 +26,9 @@ class Captioner(ABC):
     identity: str | None = None
 
     @abstractmethod
-    def describe(self, video: Video, segments: Sequence[Segment]) -> Sequence[str | Caption]:
+    def describe(
+        self, video: Video, segments: Sequence[Segment]
+    ) -> Sequence[str | tuple[Any, ...]]:
         """For each segment, a sentence, or a sentence and a score from 0 to 1."""
 
 
@@ -31,9 +37,10 @@ class BatchCaptioner(Captioner):
 
     specs: tuple[FeatureSpec, ...] = ()  # the features it reads
     needs_frames = False  # whether it reads the video file itself
-    keeps_captions = False  # whether it writes each in the notebook itself
-    is_paid = False  # whether its captions are worth keeping even after the run
-    notebook: Notebook | None = None  # where it may keep single captions; the run sets it
+    takes: frozenset[str] = frozenset()  # its options, of those that only some captioners have
+    pretrained: tuple[str, ...] = ()  # the hub's models that it runs, with their revisions
+    keeps_captions = False  # whether it writes each to the store itself
+    store: Store | None = None  # the run sets it
 
     @property
     def batch_size(self) -> int:
@@ -62,7 +69,7 @@ class UsersCaptioner(BatchCaptioner):
         self.identity = captioner.identity and f"{self.name} {captioner.identity}"
 
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Caption]:
-        with blaming(f"On {video.id}, {self.name}.describe"):
+        with wrap_errors(f"On {video.id}, {self.name}.describe"):
             said = self.captioner.describe(video, list(segments))
             if said is None or isinstance(said, str) or len(said := list(said)) != len(segments):
                 raise ValueError(f"it must return a list of {len(segments)}, one for each segment")
@@ -75,5 +82,5 @@ class UsersCaptioner(BatchCaptioner):
 def _caption(item: Any) -> Caption:
     match (item, 1.0) if isinstance(item, str) else item:
         case (str(sentence), score) if 0 <= float(score) <= 1:
-            return str(sentence), float(score)
+            return Caption(str(sentence), float(score))
     raise ValueError(f"{item!r:.80} is not a sentence, or a sentence and a score from 0 to 1")

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from densecap.captioners.base import BatchCaptioner, Caption
-from densecap.captioners.search import Hypothesis, Memory, State, n_best
-from densecap.captioners.sentences import CUT_REPLY, SentenceRules, sentence_of
+from densecap.captioners.beam import Hypothesis, Memory, State, n_best
 from densecap.captioners.vocabulary import Vocabulary
-from densecap.models.modelfile import ModelFile
+from densecap.captioners.wording import CUT_REPLY, SentenceRules, sentence_of
+from densecap.models.files import ModelFile
 from densecap.system.console import log
 from densecap.system.devices import in_batches
 
@@ -20,6 +20,7 @@ SEGMENTS_PER_VLM_BATCH = 32
 
 
 class Decoder(BatchCaptioner):
+    takes = frozenset({"beam_size"})
     vocabulary: Vocabulary
     max_tokens: int
     beam_size: int
@@ -73,7 +74,9 @@ class Decoder(BatchCaptioner):
         if self.tells_of_cuts and self._rules.has_cut:
             self.tells_of_cuts = False
             log.warning(CUT_REPLY, extra={"once": True})
-        return [[(sentence_of(h, self.vocabulary), h.confidence) for h in some] for some in found]
+        return [
+            [Caption(sentence_of(h, self.vocabulary), h.confidence) for h in some] for some in found
+        ]
 
     @cached_property
     def _rules(self) -> SentenceRules:

@@ -1,5 +1,6 @@
 """Which frames of a segment a vision-language model is shown."""
 
+import math
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
@@ -16,6 +17,10 @@ BLANK, BLACK, CHANGED = 4, 24, 12
 SOFT = 0.12  # a sharpness that few frames in focus fall below
 # A frame is blurred below these shares of the sharpest in its part, and in the whole segment.
 BLURRED_IN_PART, BLURRED_IN_SEGMENT = 0.5, 0.2
+# For close-ups.
+CLOSE_UP_PIXELS, MOTION_GRID, LEAST_MOVING_CELLS = 1280, 128, 8
+MOTION_SECONDS = 0.4
+MARGIN, MOST_ZOOM = 1.6, 2.5  # a hand alone does not tell what its owner does
 
 
 class _Look:
@@ -65,5 +70,51 @@ def shown_frames(video: Video, segment: Segment, count: int, size: Size) -> list
     return [look.picture for look in chosen]
 
 
-def _shrunk(grey: np.ndarray, side: int) -> np.ndarray:
-    return cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA)
+def close_ups(video: Video, segment: Segment, count: int, side: int) -> list[np.ndarray]:
+    """Squares around what moves, at the moments between those that `shown_frames` takes.
+
+    Where nothing moves, or everything does, they are the largest squares in the middle.
+    """
+    length = segment.end - segment.start
+    gap = min(MOTION_SECONDS, length / (count + 1) / 2)
+    moments = [segment.start + length * (part + 1) / (count + 1) for part in range(count)]
+    times = [moment + step * gap for moment in moments for step in (-1, 0, 1)]
+    pictures, squares = iter(video.frames(times, CLOSE_UP_PIXELS)), []
+    for before, now, after in zip(pictures, pictures, pictures, strict=True):
+        top, left, span = _around_motion(before, now, after)
+        square = now[top : top + span, left : left + span]
+        way = cv2.INTER_AREA if span > side else cv2.INTER_CUBIC
+        squares.append(cv2.resize(square, (side, side), interpolation=way))
+    return squares
+
+
+def _around_motion(*pictures: np.ndarray) -> tuple[int, int, int]:
+    """The top, left and side of a square."""
+    shape = np.array(pictures[1].shape[:2])
+    small = [cv2.blur(_shrunk(picture, MOTION_GRID), (3, 3)) for picture in pictures]
+    change = np.max([cv2.absdiff(*pair).max(axis=2) for pair in pairwise(small)], axis=0)
+    places = np.argwhere(change > 2 * CHANGED) * shape / MOTION_GRID
+    middle, span = shape / 2, shape.min()
+    if len(places) >= LEAST_MOVING_CELLS:
+        first, last = np.quantile(places, (0.05, 0.95), axis=0)
+        middle = (first + last) / 2
+        span = np.clip(MARGIN * (last - first).max(), shape.min() / MOST_ZOOM, shape.min())
+    top, left = np.clip(middle - span / 2, 0, shape - span).astype(int)
+    return top, left, max(1, int(span))
+
+
+def tiled(frames: Sequence[np.ndarray], most: int) -> list[np.ndarray]:
+    """At most so many pictures, each a grid of neighbouring frames in the order of reading."""
+    each = max(1, math.ceil(len(frames) / most))
+    columns, grids = math.ceil(math.sqrt(each)), []
+    for first in range(0, len(frames), each):
+        cells = list(frames[first : first + each])
+        cells += [np.zeros_like(cells[0])] * (-len(cells) % columns)
+        grids.append(
+            np.vstack([np.hstack(cells[at : at + columns]) for at in range(0, len(cells), columns)])
+        )
+    return grids
+
+
+def _shrunk(picture: np.ndarray, side: int) -> np.ndarray:
+    return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)

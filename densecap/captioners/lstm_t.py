@@ -11,12 +11,11 @@ from typing import ClassVar, Self
 import torch
 from torch import nn
 
-from densecap.captioners.recurrent import RecurrentLinear
-from densecap.captioners.search import Memory, State
-from densecap.captioners.trainable import ModelSettings, TrainableCaptioner
+from densecap.captioners.beam import Memory, State
+from densecap.captioners.lstm import ModelSettings, RecurrentLinear, TrainableCaptioner
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.features import FeatureSpec
-from densecap.models.settings import require
+from densecap.models.files import require
 
 
 @dataclass(frozen=True, kw_only=True)

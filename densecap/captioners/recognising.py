@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densecap.captioners.sentences import names_people
-from densecap.models.modelfile import BUNDLED, read_model
+from densecap.captioners.wording import names_people
+from densecap.models.files import BUNDLED, read_model
 
 BUNDLED_RECOGNISER = BUNDLED / "recogniser.safetensors"
 # Cosines, chosen on the validation and training clips of docs/models.md.

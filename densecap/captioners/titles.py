@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from densecap.captioners.base import BatchCaptioner, Caption
-from densecap.captioners.sentences import SELDOM_LAST
+from densecap.captioners.wording import SELDOM_LAST
 from densecap.events import Segment
 from densecap.features import Video
-from densecap.features.speech import SPEECH, embed
+from densecap.features.streams import SPEECH, embed
 
 TITLE_PROMPT = (
     "Write a title of at most six words for this part of a video. Reply with the title alone. "
@@ -45,7 +45,7 @@ class Titles(BatchCaptioner):
     def __init__(self, captioner: Callable[[], BatchCaptioner], phrases: bool) -> None:
         self._load, self.phrases = captioner, phrases
         self.identity = "key phrases" if phrases else self.captioner.identity
-        self.is_paid = not phrases and self.captioner.is_paid
+        self.pretrained = () if phrases else self.captioner.pretrained
 
     @cached_property
     def captioner(self) -> BatchCaptioner:
@@ -56,16 +56,16 @@ class Titles(BatchCaptioner):
         titles = key_phrases(texts)
         wordless = [index for index, title in enumerate(titles) if not title]
         if wordless and (video.file or not self.phrases):
-            self.captioner.notebook = self.notebook
+            self.captioner.store = self.store
             captions = self.captioner.describe(video, [segments[index] for index in wordless])
-            for index, (sentence, _) in zip(wordless, captions, strict=True):
-                titles[index] = sentence
+            for index, caption in zip(wordless, captions, strict=True):
+                titles[index] = caption[0]
         seen: Counter[str] = Counter()
         distinct = []
         for number, title in enumerate(map(_as_title, titles), 1):
             seen[title.lower()] += 1
             again = f" ({seen[title.lower()]})" if seen[title.lower()] > 1 else ""
-            distinct.append((title + again if title else f"Part {number}", 1.0))
+            distinct.append(Caption(title + again if title else f"Part {number}"))
         return distinct
 
     def write(self, observations: Sequence[Caption]) -> Sequence[Caption]:

@@ -1,26 +1,98 @@
-"""Running networks over videos: this thread decodes while others encode what it has given them."""
+"""Running networks over a video: this thread decodes while others encode what it has given them."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
+from av.video.reformatter import VideoReformatter
 
-from densecap.errors import InputError
-from densecap.features.sampling import row_times, sample
-from densecap.features.spec import Features, FeatureSpec, Preprocessing
-from densecap.system.threads import most_threads
-from densecap.video import VideoFile
+from densecap.features.spec import Features, FeatureSpec, Preprocessing, row_times
+from densecap.features.streams import LAGS, Differences
+from densecap.system.console import progress
+from densecap.system.process import most_threads
+from densecap.video import Frame, VideoFile, flow
 
-Outcome = dict[FeatureSpec, Features] | InputError
 Submit = Callable[[Callable[[], None]], Future[None]]
 
+LONG_SECONDS = 60.0
 MAX_WORKERS = 16
 BATCHES_AHEAD = 3  # for each worker
+
+
+def sample(
+    file: VideoFile, recipes: Sequence[Preprocessing], first_rows: Sequence[int]
+) -> Generator[tuple[int, np.ndarray], None, None]:
+    """Each recipe's inputs from its first row on, with its index, in one pass over the file."""
+    samplers = [_Sampler(*pair) for pair in zip(recipes, first_rows, strict=True)]
+    wanted = [sampler.moments(file.duration) for sampler in samplers]
+    moments = np.concatenate(wanted)
+    owners = np.repeat(np.arange(len(wanted)), [len(own) for own in wanted])
+    order = np.argsort(moments, kind="stable")
+    for owner, frame in zip(owners[order], file.frames_at(moments[order]), strict=True):
+        if (pixels := samplers[owner].feed(frame)) is not None:
+            yield owner, pixels
+
+
+class _Sampler:
+    def __init__(self, steps: Preprocessing, first_row: int) -> None:
+        self._steps = steps
+        self._differences = Differences() if steps.flow == "difference" else None
+        self._lead_in = min(first_row, max(LAGS)) if self._differences else 0
+        self._first_row = first_row - self._lead_in
+        self._flow = flow.estimator(steps.flow) if steps.flow and not self._differences else None
+        self._pictures = steps.frames + (self._flow is not None)
+        self._taken: list[tuple[float, np.ndarray]] = []  # for the row under way
+        self._last: tuple[float, np.ndarray] | None = None
+        self._scaler = VideoReformatter()
+
+    def moments(self, duration: float) -> np.ndarray:
+        """When pictures are taken: around each row's time."""
+        offsets = (np.arange(self._pictures) - (self._pictures - 1) / 2) * self._steps.gap
+        return (row_times(duration, self._steps.rate)[self._first_row :, None] + offsets).ravel()
+
+    def feed(self, frame: Frame) -> np.ndarray | None:
+        """The input that `frame` completes, if any: uint8, (frames x) size x size x channels."""
+        if self._last is None or self._last[0] != frame.start:
+            self._last = frame.start, self._picture(frame)
+        self._taken.append(self._last)
+        if len(self._taken) < self._pictures:
+            return None
+        taken, self._taken = self._taken, []
+        if self._differences:
+            changed, self._lead_in = self._differences(taken[0][1]), self._lead_in - 1
+            return changed if self._lead_in < 0 else None
+        if self._flow:
+            pictures = [self._draw_flow(*before, *after) for before, after in pairwise(taken)]
+        else:
+            pictures = [picture for _, picture in taken]
+        return pictures[0] if len(pictures) == 1 else np.stack(pictures)
+
+    def _picture(self, frame: Frame) -> np.ndarray:
+        format = "gray" if self._flow else "bgr24" if self._steps.bgr else "rgb24"
+        side, (width, height) = self._steps.size, frame.size()
+        if self._steps.short_side is None:
+            return frame.picture((side, side), self._scaler, format)
+        scale = self._steps.short_side / min(width, height)
+        width, height = round(width * scale), round(height * scale)
+        top, left = (height - side) // 2, (width - side) // 2
+        picture = frame.picture((width, height), self._scaler, format)
+        return picture[top : top + side, left : left + side].copy()
+
+    def _draw_flow(
+        self, start: float, before: np.ndarray, end: float, after: np.ndarray
+    ) -> np.ndarray:
+        if self._flow and end > start and not np.array_equal(before, after):
+            # Frames seldom lie exactly one gap apart; the speed shown must not depend on that.
+            field = self._flow(before, after) * (self._steps.gap / (end - start))
+        else:
+            field = np.zeros((*before.shape, 2), np.float32)
+        return flow.as_colours(field) if len(self._steps.mean) == 3 else flow.as_greys(field)
 
 
 @dataclass(frozen=True)
@@ -33,62 +105,27 @@ class Encoder:
     on_cpu: bool
 
 
-@dataclass(frozen=True)
-class Job:
-    """With `scratch`, rows are kept there as they are made, for a run that follows a kill."""
-
-    file: VideoFile
-    encoders: Mapping[FeatureSpec, Encoder]
-    scratch: Path | None = None
-
-
 def compute_features(
-    jobs: Sequence[Job], show: Callable[[VideoFile, float], None] = lambda file, share: None
-) -> Generator[Outcome, None, None]:
-    """Each job's features, or why it failed. `show` hears what share of a file is done.
-
-    The next video begins while the last is still encoded, but a batch never spans two: a video's
-    rows do not depend on its neighbours.
-    """
-    unfinished: deque[list[_Table] | InputError] = deque()
-    on_cpu = all(encoder.on_cpu for job in jobs for encoder in job.encoders.values())
-    with _workers(most_threads() if on_cpu else 1) as submit:
-        for job in jobs:
-            try:
-                tables = [_Table(job, spec, submit) for spec in job.encoders]
-                for share in _feed(job.file, tables):
-                    show(job.file, share)
-                    while unfinished and _is_done(unfinished[0]):
-                        yield _outcome(unfinished.popleft())
-                unfinished.append(tables)
-            except InputError as error:
-                unfinished.append(InputError(str(error)))  # without the frames in its traceback
-        while unfinished:
-            yield _outcome(unfinished.popleft())
-
-
-def _feed(file: VideoFile, tables: list["_Table"]) -> Iterator[float]:
-    total = sum(len(table.features.times) for table in tables)
-    recipes, kept = [table.encoder.steps for table in tables], [table.kept for table in tables]
-    with closing(sample(file, recipes, kept)) as inputs:
-        for count, (index, pixels) in enumerate(inputs, sum(kept) + 1):
-            tables[index].add(pixels)
-            yield count / total
-    for table in tables:
-        table.flush()
-
-
-def _is_done(tables: "list[_Table] | InputError") -> bool:
-    return isinstance(tables, InputError) or all(
-        batch.done() for table in tables for batch, _ in table.under_way
-    )
-
-
-def _outcome(tables: "list[_Table] | InputError") -> Outcome:
-    if isinstance(tables, InputError):
-        return tables
-    for table in tables:
-        for batch, _ in table.under_way:
+    file: VideoFile, encoders: Mapping[FeatureSpec, Encoder], scratch: Path | None = None
+) -> dict[FeatureSpec, Features]:
+    """In one pass over the file. With `scratch`, a long video's rows outlast a kill."""
+    scratch = scratch if file.duration > LONG_SECONDS else None
+    with _workers(most_threads() if all(one.on_cpu for one in encoders.values()) else 1) as submit:
+        tables = [_Table(file, *pair, scratch, submit) for pair in encoders.items()]
+        recipes, kept = [table.encoder.steps for table in tables], [table.kept for table in tables]
+        left = sum(len(table.features.times) for table in tables) - sum(kept)
+        with (
+            closing(sample(file, recipes, kept)) as inputs,
+            progress(
+                f"Reading {file.path.name}", left, hidden=file.duration < LONG_SECONDS
+            ) as advance,
+        ):
+            for index, pixels in inputs:
+                tables[index].add(pixels)
+                advance(1)
+        for table in tables:
+            table.flush()
+        for batch, _ in (batch for table in tables for batch in table.under_way):
             batch.result()
     return {table.features.spec: table.features for table in tables}
 
@@ -120,12 +157,19 @@ def _workers(threads: int) -> Iterator[Submit]:
 class _Table:
     """Fills one spec's rows, batch by batch. An input that repeats the last takes its row."""
 
-    def __init__(self, job: Job, spec: FeatureSpec, submit: Submit) -> None:
-        self.encoder = job.encoders[spec]
-        times = row_times(job.file.duration, self.encoder.steps.rate)
+    def __init__(
+        self,
+        file: VideoFile,
+        spec: FeatureSpec,
+        encoder: Encoder,
+        scratch: Path | None,
+        submit: Submit,
+    ) -> None:
+        self.encoder = encoder
+        times = row_times(file.duration, self.encoder.steps.rate)
         self.features = Features(np.empty((len(times), spec.width), np.float32), times, spec)
         self.under_way: deque[tuple[Future[None], int]] = deque()  # each with its end
-        self._scratch = job.scratch and job.scratch / f"{spec.digest}.float32"
+        self._scratch = scratch and scratch / f"{spec.digest}.float32"
         self.kept = self._recall()
         self._submit = submit
         self._waiting: list[np.ndarray] = []

@@ -1,20 +1,29 @@
-"""Other people's stores, opened in place: which streams they hold, and for which videos."""
+"""Other people's stores, opened in place, without unpickling and mostly without loading."""
 
 import os
+import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import h5py
 import numpy as np
+from numpy.lib import format as npy
 
 from densecap.errors import InputError
-from densecap.features.entries import Entry, Matrix, Shelf, reading
-from densecap.features.foreign_files import read_dataset, read_matrix, read_stamps
+from densecap.features.rows import (
+    SPEC_FILE,
+    Block,
+    Matrix,
+    StoredRows,
+    StoredStream,
+    hdf5_matrix,
+    reading,
+)
 from densecap.features.spec import FeatureSpec
-from densecap.features.store import SPEC_FILE
 
 # In order of preference as the default. Seconds a row, where the layout fixes that.
 STRIDES = {
@@ -37,6 +46,93 @@ STAMPS, FRAME_RATE = "_timestamps_ms.npy", "_fps.npy"
 WIDTH_SAMPLES = 5
 
 
+def read_matrix(path: Path) -> Matrix:
+    with reading(path):
+        return {".npy": _npy, ".npz": _npz, ".csv": _csv}[path.suffix.lower()](path)
+
+
+def read_dataset(path: Path, file: h5py.File, name: str) -> Matrix:
+    """The dataset `name`, or the C3D features in the group of that name."""
+    with reading(path):
+        found = file[name]
+        return hdf5_matrix(path, found["c3d_features"] if isinstance(found, h5py.Group) else found)
+
+
+def read_stamps(path: Path) -> np.ndarray:
+    """Seconds, from a file of milliseconds."""
+    with reading(path):
+        return np.load(path, mmap_mode="r").astype(float) / 1000
+
+
+def _npy(path: Path) -> Matrix:
+    with path.open("rb") as file:
+        shape, by_column, dtype = _header(file)
+        if by_column:
+            return _Whole(path, None, shape, dtype)
+        return Block(path, path.stat().st_size, file.tell(), shape, dtype)
+
+
+def _npz(path: Path) -> Matrix:
+    with zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+        name = names[0] if len(names) == 1 else "features.npy"
+        with archive.open(name) as file:
+            shape, _, dtype = _header(file)
+    return _Whole(path, name, shape, dtype)
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    first_version = npy.read_magic(file) == (1, 0)
+    read = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, by_column, dtype = read(file)
+    if min(shape, default=0) < 0:
+        raise ValueError("its shape is damaged")
+    return shape[1:] if len(shape) == 3 and shape[0] == 1 else shape, by_column, dtype
+
+
+def _csv(path: Path) -> Matrix:
+    first, *rest = _lines(path) or [""]
+    # pandas numbers the columns, and the rows in a first column that has no name.
+    names, row_numbers = first.split(","), first.startswith(",")
+    try:
+        header = np.array_equal([float(name.strip('"')) for name in names], range(len(names)))
+    except ValueError:
+        header = True
+    return _Text(path, (len(rest) + (not header), len(names) - row_numbers), np.dtype(np.float32))
+
+
+def _lines(path: Path) -> list[str]:
+    return [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(" ,")]
+
+
+@dataclass(frozen=True)
+class _Whole:
+    """An array that can only be read whole."""
+
+    path: Path
+    member: str | None
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        with self.path.open("rb") as file:
+            array = np.load(file)[self.member] if self.member else np.load(file)
+        return array.reshape(self.shape)[indices]
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        lines = _lines(self.path)
+        chosen = [lines[index] for index in indices - self.shape[0]]
+        rows = np.loadtxt(chosen, np.float32, delimiter=",", quotechar='"', comments=None, ndmin=2)
+        return rows[:, lines[0].startswith(",") :].reshape(len(indices), self.shape[1])
+
+
 @dataclass(frozen=True)
 class _Array:
     id: str
@@ -53,7 +149,7 @@ class _Array:
         return read_dataset(self.path, self.hdf5, self.id) if self.hdf5 else read_matrix(self.path)
 
 
-def foreign_shelves(root: Path) -> list[Shelf]:
+def foreign_streams(root: Path) -> list[StoredStream]:
     """`root` is an HDF5 file, or a folder of those or of arrays, with any subfolders."""
     streams: dict[str, list[_Array]] = defaultdict(list)
     faults: list[InputError] = []
@@ -66,7 +162,9 @@ def foreign_shelves(root: Path) -> list[Shelf]:
     if faults and not streams:
         raise faults[0]
     return [
-        Shelf(FeatureSpec(stream, _width(streams[stream])), partial(_list, stream, streams[stream]))
+        StoredStream(
+            FeatureSpec(stream, _width(streams[stream])), partial(_list, stream, streams[stream])
+        )
         for stream in STRIDES
         if stream in streams
     ]
@@ -140,14 +238,14 @@ def _width(arrays: list[_Array]) -> int:
     return widths.most_common(1)[0][0]
 
 
-def _list(stream: str, arrays: list[_Array]) -> dict[str, Callable[[], Entry]]:
+def _list(stream: str, arrays: list[_Array]) -> dict[str, Callable[[], StoredRows]]:
     copies = defaultdict(list)
     for array in arrays:
         copies[array.id].append(array)
     return {id: partial(_entry, stream, *found) for id, found in copies.items()}
 
 
-def _entry(stream: str, array: _Array, *copies: _Array) -> Entry:
+def _entry(stream: str, array: _Array, *copies: _Array) -> StoredRows:
     rows = array.read()
     for copy in copies:
         with reading(copy.path):
@@ -159,8 +257,8 @@ def _entry(stream: str, array: _Array, *copies: _Array) -> Entry:
                 )
     if not array.stamped:
         usual = stream != "clip" or array.name.endswith(".npz")
-        return Entry(array.path, rows, stride=STRIDES[stream] if usual else None)
+        return StoredRows(array.path, rows, stride=STRIDES[stream] if usual else None)
     times = read_stamps(array.folder / f"{array.id}{STAMPS}")
     if stream.startswith("i3d") and times.ndim == 1 and len(times):
         times = times - times[0] / 2  # stamps mark the end of a window, and the first begins at 0
-    return Entry(array.path, rows, times)
+    return StoredRows(array.path, rows, times)

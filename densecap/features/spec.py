@@ -103,3 +103,9 @@ class Features:
 def nearest(row_times: np.ndarray, times: Any) -> np.ndarray:
     """The index of the row closest to each of `times`."""
     return np.asarray(np.searchsorted((row_times[:-1] + row_times[1:]) / 2, times))
+
+
+def row_times(duration: float, rate: float) -> np.ndarray:
+    """Row i stands for (i + 1/2) / rate. A video too short for that has one, at its middle."""
+    count = math.ceil(duration * rate - 0.5)
+    return (np.arange(count) + 0.5) / rate if count > 0 else np.array([duration / 2])

@@ -6,43 +6,33 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from operator import call
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from densecap.errors import InputError
 from densecap.events import Segment
-from densecap.features.computing import Encoder, Job, compute_features
-from densecap.features.entries import Entry, Shelf, reading
+from densecap.features.computing import compute_features
+from densecap.features.rows import StoredRows, StoredStream, reading, rows_in, write_rows
 from densecap.features.spec import Features, FeatureSpec, nearest
-from densecap.features.speech import SPEECH, speech_features
-from densecap.formats.labels import overruns
-from densecap.speech import Speech, Transcript
+from densecap.features.streams import SPEECH, speech_features
+from densecap.formats.annotations import overruns
+from densecap.store import NAMESAKE
 from densecap.system.console import log
 from densecap.system.files import digest, stamp
+from densecap.text import Track
 from densecap.video import Size, VideoFile
-from densecap.video.limits import check_stated_length
-from densecap.video.recording import Recording
+from densecap.video.container import check_stated_length
+from densecap.video.sound import Recording
 
-
-class Sources(Protocol):
-    """What a video needs of its library."""
-
-    @property
-    def shelves(self) -> Sequence[Shelf]: ...
-
-    @property
-    def speech(self) -> Speech | None: ...
-
-    def encoder(self, spec: FeatureSpec) -> Encoder: ...
-
-    def default_spec(self) -> FeatureSpec: ...
+if TYPE_CHECKING:
+    from densecap.features.library import VideoLibrary
 
 
 @dataclass(frozen=True, eq=False)
 class _Timed:
-    entry: Entry
+    entry: StoredRows
     times: np.ndarray
     duration: float
 
@@ -71,12 +61,16 @@ class Video:
     """
 
     def __init__(
-        self, id: str, file: VideoFile | None, sources: Sources, duration: float | None = None
+        self,
+        id: str,
+        file: VideoFile | None,
+        library: "VideoLibrary",
+        duration: float | None = None,
     ) -> None:
         self.id = id
         self.path: Path | None = file.path if file else None
         self._recording = Recording(file) if file else None
-        self._sources = sources
+        self._library = library
         self._annotated_duration = duration
         self._computed: dict[FeatureSpec, Features] = {}
         self._stored: dict[FeatureSpec, _Timed] = {}
@@ -89,27 +83,31 @@ class Video:
     def file(self) -> VideoFile | None:
         """None if there are only features or words."""
         recording = self._recording
-        if recording is None or (self._sources.speech and not recording.has_pictures):
+        if recording is None or (self._library.speech and not recording.has_pictures):
             return None
         return recording.file
 
     @property
     def has_pictures(self) -> bool:
         """Whether there is a file of them, or features made of them."""
-        return bool(self.file) or any(shelf.spec != SPEECH for shelf, _ in self._openers())
+        return bool(self.file) or any(stream.spec != SPEECH for stream, _ in self._openers())
+
+    @property
+    def is_heard(self) -> bool:
+        return self._library.speech is not None
 
     @cached_property
-    def transcript(self) -> Transcript:
+    def speech(self) -> Track:
         """Empty unless the run listens."""
-        speech = self._sources.speech
-        found = speech.transcript(self.id, self._recording) if speech else Transcript()
+        speech = self._library.speech
+        found = speech.transcript(self.id, self._recording) if speech else Track()
         if self._recording and overruns(found.cues, self._recording.duration):
             log.warning("The transcript of %s runs well past its end. Check its times.", self.id)
         return found
 
     def said(self, segment: Segment) -> str:
         """The words that are spoken in a segment."""
-        return self.transcript.said(segment)
+        return self.speech.within(segment)
 
     @cached_property
     def duration(self) -> float:
@@ -117,8 +115,8 @@ class Video:
         return check_stated_length(self.id, self._find_duration())
 
     def _find_duration(self) -> float:
-        for shelf, entry in self._sound_entries():
-            if entry.duration and self._is_current(shelf, entry):
+        for stream, entry in self._valid_entries():
+            if entry.duration and self._is_current(stream, entry):
                 return entry.duration
         if self.file:
             return self.file.duration
@@ -126,14 +124,14 @@ class Video:
             return self._recording.duration
         if self._annotated_duration:
             return self._annotated_duration
-        if self._sources.speech and not self.has_pictures:
-            if not self.transcript.duration:
+        if self._library.speech and not self.has_pictures:
+            if not self.speech.duration:
                 raise InputError(f"The transcript of {self.id} is empty. Check its file.")
-            return self.transcript.duration
+            return self.speech.duration
         faults = []
-        for shelf, _ in self._openers():
+        for stream, _ in self._openers():
             try:
-                return self._require(shelf.spec).duration
+                return self._require(stream.spec).duration
             except InputError as fault:
                 faults.append(fault)
         raise faults[0]
@@ -141,22 +139,25 @@ class Video:
     @property
     def identity(self) -> str:
         """Changes when the file or the stored features do."""
-        facts: list[object] = [self._recording and self._recording.fingerprint]
+        facts: list[object] = [self._recording and self._recording.file.fingerprint]
         facts.append(self._annotated_duration)
-        if speech := self._sources.speech:
+        if speech := self._library.speech:
             facts.append(speech.identity(self.id))
-        for _, entry in self._sound_entries():
-            facts += [stamp(entry.path), entry.times is not None and entry.times.tobytes()]
+        for stream, entry in self._valid_entries():
+            if not (
+                self._recording and stream.store and stream.spec != SPEECH
+            ):  # or the file tells
+                facts += [stamp(entry.path), entry.times is not None and entry.times.tobytes()]
         return digest(facts)
 
     def default_spec(self) -> FeatureSpec:
         """The features to use when no model says which."""
-        has_only_words = self._sources.speech and not self.has_pictures
-        return SPEECH if has_only_words else self._sources.default_spec()
+        has_only_words = self._library.speech and not self.has_pictures
+        return SPEECH if has_only_words else self._library.default_spec
 
     def has(self, spec: FeatureSpec) -> bool:
         """Whether these features are stored, or can be computed from the file."""
-        return self._can_compute(spec) or self.is_stored(spec)
+        return self.can_compute(spec) or self.is_stored(spec)
 
     def is_stored(self, spec: FeatureSpec) -> bool:
         """Whether a store has a sound and current copy, so that nothing would be computed."""
@@ -168,23 +169,56 @@ class Video:
 
     def check(self, spec: FeatureSpec) -> None:
         """Raise the reason why `has` is false. No rows are read, so NaN shows only on reading."""
-        if not self._can_compute(spec):
+        if not self.can_compute(spec):
             self._require(spec)
 
     def prepare(self, specs: Iterable[FeatureSpec], scratch: Path | None = None) -> None:
         """Compute, in one pass over the file, those of `specs` that are not at hand."""
         specs = list(specs)
-        if SPEECH in specs and self._sources.speech and SPEECH not in self._computed:
-            self._computed[SPEECH] = speech_features(self.transcript, self.duration)
+        if SPEECH in specs and self._library.speech and SPEECH not in self._computed:
+            self._computed[SPEECH] = speech_features(self.speech, self.duration)
         missing = [one for one in specs if one not in self._computed and not self.is_stored(one)]
         for spec in missing:
             self.check(spec)
         if missing and self.file:
-            job = Job(self.file, {spec: self._sources.encoder(spec) for spec in missing}, scratch)
-            (outcome,) = compute_features([job])
-            if isinstance(outcome, InputError):
-                raise outcome
-            self._computed |= outcome
+            self._compute(self.file, missing, scratch)
+            try:
+                self._keep(missing)
+            except InputError as error:  # the work itself is sound
+                log.warning("%s", error)
+
+    def store(self, specs: Iterable[FeatureSpec]) -> bool:
+        """Add to the library's store what it lacks of `specs`. False if it lacks nothing."""
+        new = [s for s in specs if self.can_compute(s) and (s == SPEECH or not self.is_stored(s))]
+        if self.file and new:
+            self._refuse_namesakes(self.file)
+            if of_pictures := [spec for spec in new if spec != SPEECH]:
+                self._compute(self.file, of_pictures)
+        self.prepare(new)
+        self._keep(new)
+        return bool(new)
+
+    def _compute(
+        self, file: VideoFile, specs: list[FeatureSpec], scratch: Path | None = None
+    ) -> None:
+        encoders = {spec: self._library.encoder(spec) for spec in specs}
+        self._computed |= compute_features(file, encoders, scratch)
+
+    def _keep(self, specs: Iterable[FeatureSpec]) -> None:
+        if store := self._library.store:
+            if self.file:
+                self._refuse_namesakes(self.file)
+            for spec in specs:
+                precision, duration = self._library.precision(spec), self.duration
+                write_rows(
+                    store.root, self.id, self._computed[spec], duration, self.file, precision
+                )
+
+    def _refuse_namesakes(self, file: VideoFile) -> None:
+        store = self._library.store
+        stored = rows_in(store.root, self.id) if store and not self._library.overwrite else ()
+        if store and any(file.is_namesake_of(entry.whereabouts) for entry in stored):
+            raise InputError(NAMESAKE.format(store=store.root, id=self.id, path=file.path))
 
     def features(self, spec: FeatureSpec) -> Features:
         self.prepare([spec])
@@ -222,31 +256,33 @@ class Video:
             )
         return self.file
 
-    def _can_compute(self, spec: FeatureSpec) -> bool:
+    def can_compute(self, spec: FeatureSpec) -> bool:
         if spec == SPEECH:
-            return self._sources.speech is not None
+            return self._library.speech is not None
         return self.file is not None and spec.preprocessing is not None
 
     def _require(self, spec: FeatureSpec) -> _Timed:
         if spec in self._stored:
             return self._stored[spec]
-        for shelf, open_entry in self._openers():
-            if shelf.spec == spec and self._is_current(shelf, entry := open_entry()):
+        for stream, open_entry in self._openers():
+            if stream.spec == spec and self._is_current(stream, entry := open_entry()):
+                if self.can_compute(spec) and not self._library.accepts(spec, entry.precision):
+                    continue
                 entry.check(self.id, spec)
                 return self._stored.setdefault(spec, self._time(entry, spec))
-        if any(shelf.spec == spec for shelf, _ in self._openers()):
+        if any(stream.spec == spec for stream, _ in self._openers()):
             raise InputError(
                 f"The stored {spec} features of {self.id} are of a video that has since been "
                 "replaced. Extract that stream again."
             )
-        others = ", ".join(str(shelf.spec) for shelf, _ in self._openers()) or "none"
+        others = ", ".join(str(stream.spec) for stream, _ in self._openers()) or "none"
         remedy = "Name the video file, or" if spec.backbone else "Give `features`"
         remedy = "Give `speech`, or" if spec == SPEECH else remedy
         raise InputError(
             f"{self.id} lacks the stream {spec}; stored: {others}. {remedy} a store that has it."
         )
 
-    def _time(self, entry: Entry, spec: FeatureSpec) -> _Timed:
+    def _time(self, entry: StoredRows, spec: FeatureSpec) -> _Timed:
         known = self._annotated_duration
         if self.file and not (known or entry.duration):
             known = self.file.duration
@@ -270,21 +306,21 @@ class Video:
             )
         return rows
 
-    def _is_current(self, shelf: Shelf, entry: Entry) -> bool:
+    def _is_current(self, stream: StoredStream, entry: StoredRows) -> bool:
         """Without the file, the video is the one that was last extracted into the store."""
-        if self.file or not shelf.store:
-            return entry.fingerprint in (None, self.file and self.file.fingerprint)
-        beside = [other for of, other in self._sound_entries() if of.store == shelf.store]
+        if self.file or not stream.store:
+            return self.file is None or entry.is_of(self.file)
+        beside = [other for of, other in self._valid_entries() if of.store == stream.store]
         return entry.same_video(max(beside, key=lambda other: other.path.stat().st_mtime_ns))
 
-    def _openers(self) -> Iterator[tuple[Shelf, Callable[[], Entry]]]:
-        for shelf in self._sources.shelves:
-            if (id := shelf.index.find(self.id)) is not None:
-                yield shelf, partial(self._open, shelf.entries[id])
+    def _openers(self) -> Iterator[tuple[StoredStream, Callable[[], StoredRows]]]:
+        for stream in self._library.streams:
+            if (id := stream.index.find(self.id)) is not None:
+                yield stream, partial(self._open, stream.entries[id])
 
-    def _sound_entries(self) -> list[tuple[Shelf, Entry]]:
+    def _valid_entries(self) -> list[tuple[StoredStream, StoredRows]]:
         found = []
-        for shelf, open_entry in self._openers():
+        for stream, open_entry in self._openers():
             with suppress(InputError):
-                found.append((shelf, open_entry()))
+                found.append((stream, open_entry()))
         return found

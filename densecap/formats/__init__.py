@@ -1,11 +1,9 @@
 """Reading annotations and predictions, and writing results."""
 
-from densecap.formats.agreement import warn_of_misfits
+from densecap.formats.annotations import Annotations, warn_of_misfits
 from densecap.formats.ids import IdIndex
-from densecap.formats.labels import Annotations, VideoLabels
 from densecap.formats.readers import AnnotationSource, StatedDurations, read_annotations
-from densecap.formats.readers.fields import GivenFields
-from densecap.formats.results import VideoResult
+from densecap.formats.readers.names import GivenFields
 from densecap.formats.terminal import print_hits, print_results
 from densecap.formats.writers import is_clips, needs_pictures, output_paths, write_results
 
@@ -15,8 +13,6 @@ __all__ = [
     "GivenFields",
     "IdIndex",
     "StatedDurations",
-    "VideoLabels",
-    "VideoResult",
     "is_clips",
     "needs_pictures",
     "output_paths",

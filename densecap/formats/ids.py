@@ -20,11 +20,11 @@ class IdIndex:
     """Finds an id among `ids`, with or without `v_`, a video extension, or a path's folders."""
 
     def __init__(self, ids: Iterable[str]) -> None:
-        self._ids = frozenset(ids)
+        self.ids = frozenset(ids)
 
     def find(self, id: str) -> str | None:
         """The index's spelling of `id`; None if it has none, or two that fit equally well."""
-        if id in self._ids:
+        if id in self.ids:
             return id
         for stem in _stem(id), *_tails(id):
             if found := _spelt_like(stem, self._by_stem):
@@ -36,14 +36,14 @@ class IdIndex:
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
         stems: dict[str, list[str]] = {}
-        for known in self._ids:
+        for known in self.ids:
             stems.setdefault(_stem(known), []).append(known)
         return stems
 
     @cached_property
     def _by_tail(self) -> dict[str, list[str]]:
         tails: dict[str, list[str]] = {}
-        for known in self._ids:
+        for known in self.ids:
             for tail in _tails(known):
                 tails.setdefault(tail, []).append(known)
         return tails

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from densecap.events import Event, Segment
-from densecap.formats.clock import clock
-from densecap.formats.results import VideoResult, has_sentences, sentence_of
+from densecap.events import Event, Hit, Timeline
+from densecap.formats.results import has_sentences
+from densecap.formats.spelling import clock
 from densecap.system.console import printable
 
 _LEAST_SENTENCE_COLUMNS = 20
 
 
-def print_results(results: Sequence[VideoResult]) -> None:
+def print_results(results: Sequence[Timeline]) -> None:
     """Print a table for each video. Off a terminal, each event keeps to one line."""
     console = _stdout()
     columns = console.width if console.is_terminal else None
@@ -21,14 +21,14 @@ def print_results(results: Sequence[VideoResult]) -> None:
     for number, result in enumerate(results):
         if number:
             console.print()
-        header, *rows = _lines([(one, sentence_of(one)) for one in result.events], heading, columns)
-        _print(console, f"{printable(result.id)} ({clock(result.duration)})", header, rows)
+        header, *rows = _lines([(one, one.sentence) for one in result.events], heading, columns)
+        _print(console, f"{printable(result.id)} ({clock(result.length)})", header, rows)
 
 
-def print_hits(hits: Sequence[tuple[Segment, str]]) -> None:
+def print_hits(hits: Sequence[Hit]) -> None:
     """Print one table of a search's hits, each with its video's id."""
     if hits:
-        header, *rows = _lines(hits, "Video", None)
+        header, *rows = _lines([(hit, hit.video) for hit in hits], "Video", None)
         _print(_stdout(), "", header, rows)
 
 
@@ -44,7 +44,7 @@ def _print(console: Console, title: str, header: str, rows: Sequence[str]) -> No
 
 
 def _lines(
-    rows: Sequence[tuple[Event | Segment, str]], heading: str, columns: int | None
+    rows: Sequence[tuple[Event | Hit, str]], heading: str, columns: int | None
 ) -> Iterator[str]:
     """Each event's times and score, and then its text, which stands under `heading`."""
     if not rows:

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import constants, snapshot_download
-from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
+from huggingface_hub.errors import GatedRepoError, HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 from densecap.errors import DensecapError
 from densecap.system.console import log, stderr
 
-MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.safetensors")
+SETTINGS = ("*.json", "*.txt", "*.jinja", "*.model")
+INDEX, WEIGHTS = "model.safetensors.index.json", "model.safetensors"
 PINNED = {
     "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct": "4cde9d208e19519c36917aa170fffc7e381aa0ad",
@@ -28,8 +29,8 @@ PINNED = {
 }
 
 
-def fetch(name: str, patterns: tuple[str, ...] = MODEL_FILES) -> Path:
-    """The folder with the files that match `patterns`, of the model NAME or NAME@REVISION."""
+def fetch(name: str, patterns: tuple[str, ...] = ()) -> Path:
+    """The folder of the model NAME or NAME@REVISION: all that it needs, or just `patterns`."""
     if Path(name).is_dir():
         return Path(name)
     repository, _, asked = name.partition("@")
@@ -37,7 +38,7 @@ def fetch(name: str, patterns: tuple[str, ...] = MODEL_FILES) -> Path:
     # The client logs each retry and hint; the one line below says what matters.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        return _snapshot(repository, revision, patterns)
+        return _download(repository, revision, patterns)
     except HFValidationError as error:
         raise DensecapError(
             f"'{name}' is neither a folder nor a hub name such as 'owner/model'. Check the path."
@@ -45,11 +46,19 @@ def fetch(name: str, patterns: tuple[str, ...] = MODEL_FILES) -> Path:
     except Exception as error:  # the client's HTTP library has errors of its own
         if re.fullmatch("[0-9a-f]{40}", revision):  # some mirrors serve only main
             with suppress(Exception):
-                folder = _snapshot(repository, "main", patterns)
+                folder = _download(repository, "main", patterns)
                 if folder.name != revision:
                     message = "Cannot get revision %s of %s, so main (%s) is used."
                     log.warning(message, revision, repository, folder.name)
                 return folder
+        if any(
+            _status(one) == 401 or isinstance(one, GatedRepoError)
+            for one in (error, error.__cause__)
+        ):
+            raise DensecapError(
+                f"The model hub gives {name} only to those who have access. Check the "
+                "name, accept the terms on its page, and log in with: hf auth login"
+            ) from error
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise DensecapError(
             f"Cannot download {name} from the model hub ({cause}). Check the name and the "
@@ -71,6 +80,30 @@ def model_type(folder: Path) -> str | None:
     return None
 
 
+def weight_files(folder: Path) -> list[Path]:
+    """Those that the index names, or else the one. Many models have copies in other precisions."""
+    shards: list[str] = []
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        shards = sorted(set(json.loads((folder / INDEX).read_bytes())["weight_map"].values()))
+    is_whole = (folder / WEIGHTS).exists() or not shards
+    return [folder / Path(name).name for name in ([WEIGHTS] if is_whole else shards)]
+
+
+def _status(error: object) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _download(repository: str, revision: str, patterns: tuple[str, ...]) -> Path:
+    if patterns:
+        return _snapshot(repository, revision, patterns)
+    # sentence-transformers keeps further layers in numbered folders.
+    folder = _snapshot(repository, revision, (*SETTINGS, WEIGHTS, f"[0-9]_*/{WEIGHTS}"))
+    shards = tuple(path.name for path in weight_files(folder) if not path.exists())
+    return (
+        _snapshot(repository, revision, shards) if shards and (folder / INDEX).exists() else folder
+    )
+
+
 def _snapshot(repository: str, revision: str, patterns: tuple[str, ...]) -> Path:
     download = partial(snapshot_download, repository, revision=revision, allow_patterns=[*patterns])
     kept = None
@@ -83,10 +116,10 @@ def _snapshot(repository: str, revision: str, patterns: tuple[str, ...]) -> Path
         with disable_progress_bars():
             files: Any = download(dry_run=True)
     except Exception:
-        if kept and any(kept.glob("*.safetensors")):
+        if kept and all(map(Path.exists, weight_files(kept))):
             return kept  # offline, so it is this or nothing
         raise
-    if size := sum(file.file_size or 0 for file in files if file.will_download):
+    if (size := sum(file.file_size or 0 for file in files if file.will_download)) >= 1e6:
         message = "Downloading %s (%.0f MB), once, to %s"
         log.warning(message, repository, size / 1e6, constants.HF_HUB_CACHE, extra={"once": True})
     with nullcontext() if stderr.is_terminal else disable_progress_bars():

@@ -9,13 +9,18 @@ import torch
 from safetensors import safe_open
 
 from densecap.errors import DensecapError
+from densecap.models import hub
 from densecap.system.devices import Compute, is_out_of_memory
-from densecap.system.memory import give_back_freed_memory
+from densecap.system.process import give_back_freed_memory
 
 
 @contextmanager
 def loading(name: str, remedy: str) -> Iterator[None]:
     """Each of the files' parsers has errors of its own. Here they become ours."""
+    import transformers  # takes seconds
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         yield
     except DensecapError:
@@ -30,10 +35,8 @@ def loading(name: str, remedy: str) -> Iterator[None]:
 
 
 def load_config(folder: Path) -> Any:
-    import transformers  # takes seconds
+    import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
 
 
@@ -73,7 +76,7 @@ def load_network(
 
 def _unread_weights(folder: Path, files: ExitStack) -> Iterator[tuple[str, Any]]:
     """Tables of tokens are mapped all the same: few of their rows are ever read."""
-    for path in sorted(folder.glob("*.safetensors")):
+    for path in hub.weight_files(folder):
         read, mapped = (
             files.enter_context(safe_open(path, "pt", backend=way)) for way in ("pread", "mmap")
         )

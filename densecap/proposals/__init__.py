@@ -1,20 +1,19 @@
-"""Finding a video's events: proposers rank candidates, and `choose_story` picks from them."""
+"""Finding a video's events: proposers rank candidates, and `select_events` picks from them."""
 
 import os
 from pathlib import Path
 
 from densecap.errors import UsageError
-from densecap.models.modelfile import BUNDLED
-from densecap.proposals.base import Proposals, Proposer, RankingProposer, UsersProposer
+from densecap.models.files import BUNDLED
+from densecap.proposals.base import Proposals, Proposer, RankingProposer, Uniform, UsersProposer
 from densecap.proposals.changepoint import Changepoint
-from densecap.proposals.story import choose_story
+from densecap.proposals.selection import select_events
 from densecap.proposals.three_stage import ThreeStage
-from densecap.proposals.uniform import Uniform
 from densecap.registry import PROPOSERS
 from densecap.system.devices import Compute
 from densecap.system.files import PathLike, stamp
 
-__all__ = ["Proposals", "Proposer", "RankingProposer", "choose_story", "load_proposer"]
+__all__ = ["Proposals", "Proposer", "RankingProposer", "load_proposer", "select_events"]
 
 BUNDLED_PROPOSER = BUNDLED / "three-stage.safetensors"
 

@@ -1,4 +1,4 @@
-"""What a proposer is, and what it gives."""
+"""What a proposer is and what it gives, and the blind baseline."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from densecap.errors import blaming
+from densecap.errors import wrap_errors
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
 from densecap.proposals.signal import Floats, Signal
 
 FEWEST_CANDIDATES = 100
 SECONDS_PER_CANDIDATE = 2.0
+
+PART_SECONDS = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Proposer(ABC):
 
 
 class RankingProposer(Proposer):
-    """Gives many candidates, from which `choose_story` picks the events."""
+    """Gives many candidates, from which `select_events` picks the events."""
 
     def specs(self, video: Video) -> tuple[FeatureSpec, ...]:
         """The features that `propose` will ask of this video."""
@@ -64,7 +66,7 @@ class UsersProposer(RankingProposer):
         self.identity = proposer.identity and f"{self.name} {proposer.identity}"
 
     def propose(self, video: Video) -> Proposals:
-        with blaming(f"On {video.id}, {self.name}.propose"):
+        with wrap_errors(f"On {video.id}, {self.name}.propose"):
             found = self.proposer.propose(video)
             if isinstance(found, Proposals):
                 return found
@@ -88,3 +90,22 @@ def best_candidates(spans: Floats, scores: Floats, duration: float) -> tuple[Seg
     order = np.argsort(-scores, kind="stable")[: candidate_budget(duration)]
     ranked = np.column_stack([spans.clip(0, duration), scores])[order]
     return tuple(Segment(*candidate) for candidate in ranked.tolist())
+
+
+class Uniform(RankingProposer):
+    """Parts of about `PART_SECONDS` rank first, then ever coarser and finer divisions."""
+
+    identity = "uniform"
+
+    def propose(self, video: Video) -> Proposals:
+        best = max(1, round(video.duration / PART_SECONDS))
+        half_octaves = np.arange(
+            -math.ceil(2 * math.log2(best)), 2 * math.log2(candidate_budget(video.duration) / best)
+        )
+        spans, scores = [], []
+        for parts in np.unique(np.rint(best * 2 ** (half_octaves / 2)).astype(int)):
+            edges = np.linspace(0, video.duration, parts + 1)
+            spans.append(np.column_stack([edges[:-1], edges[1:]]))
+            scores.append(np.full(parts, 0.5 * min(parts / best, (best / parts) ** 2)))
+        candidates = best_candidates(np.concatenate(spans), np.concatenate(scores), video.duration)
+        return Proposals(video.duration, candidates)

@@ -7,11 +7,10 @@ import numpy as np
 
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.features.speech import SPEECH
+from densecap.features.streams import SPEECH
 from densecap.proposals.base import Proposals, RankingProposer, best_candidates
 from densecap.proposals.idle import change_specs
-from densecap.proposals.signal import Floats, Integers, Signal
-from densecap.proposals.ward import hierarchy
+from densecap.proposals.signal import Floats, Integers, Signal, hierarchy
 
 # Error is in seconds times squared distance between rows of length 1, and prices are in `_unit`s.
 PRICE = 4.0  # of a piece
@@ -32,7 +31,7 @@ class Changepoint(RankingProposer):
 
     def propose(self, video: Video) -> Proposals:
         found = self._of_stream(video, video.default_spec())
-        if found.of_speech or not video.transcript.sentences:
+        if found.of_speech or not video.speech.sentences:
             return found
         return replace(found, spoken=lambda: self._of_stream(video, SPEECH))
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from densecap.events import Event, Segment
 from densecap.features import FeatureSpec, Video
-from densecap.features.speech import embed
+from densecap.features.streams import embed
 from densecap.proposals.base import Proposals, RankingProposer
 from densecap.proposals.changepoint import Changepoint
-from densecap.proposals.signal import Floats, Signal, unit_rows
-from densecap.proposals.story import chapter_count, choose_story
-from densecap.proposals.ward import merges
+from densecap.proposals.selection import chapter_count, select_events
+from densecap.proposals.signal import Floats, Signal, merges, unit_rows
 
 SHORTEST_SECONDS = 10.0  # YouTube's rule
 LEAST_TALK = 0.2  # the share of a video that must be speech, for its words to lead
@@ -45,7 +44,7 @@ class Chapters(RankingProposer):
 
     def propose(self, video: Video) -> Proposals:
         duration = video.duration
-        sentences = [s for s in video.transcript.sentences if s.start < duration]
+        sentences = [s for s in video.speech.sentences if s.start < duration]
         talk = sum(sentence.end - sentence.start for sentence in sentences)
         if video.has_pictures and talk < LEAST_TALK * duration:
             found = self._by_pictures(video, sentences)
@@ -55,7 +54,7 @@ class Chapters(RankingProposer):
         return Proposals(duration, tuple(Segment(*span) for span in pairwise(found)), final=True)
 
     def _by_pictures(self, video: Video, sentences: Sequence[Event]) -> list[float]:
-        story = choose_story(
+        story = select_events(
             self.pictures.propose(video),
             video,
             granularity="chapters",

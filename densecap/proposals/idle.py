@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.features.change import CHANGE, GRID, LAGS
+from densecap.features.streams import CHANGE, GRID, LAGS
 from densecap.proposals.signal import Floats
 
 # Shares of the picture.

@@ -1,14 +1,10 @@
 """Scores of captions and proposals, equal to those of the public evaluators."""
 
 from densecap.scoring.evaluation import compare, score
-from densecap.scoring.options import ENGINES, PROTOCOLS, SODA_REFERENCES
 from densecap.scoring.report import Comparison, Coverage, Difference, Report
 from densecap.scoring.reward import Reward
 
 __all__ = [
-    "ENGINES",
-    "PROTOCOLS",
-    "SODA_REFERENCES",
     "Comparison",
     "Coverage",
     "Difference",

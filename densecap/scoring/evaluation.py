@@ -1,118 +1,58 @@
 """`score` and `compare`: read, line up, choose protocols, check, tally, report."""
 
 import math
-import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, compress, product
 from typing import TypeVar
 
+from densecap import __version__
+from densecap.errors import InputError, UsageError
 from densecap.formats import (
     AnnotationSource,
-    GivenFields,
     StatedDurations,
     read_annotations,
     warn_of_misfits,
 )
-from densecap.scoring import checks, resampling
-from densecap.scoring.controls import Controls
+from densecap.options import CompareOptions, ScoreOptions, Scoring, verb
+from densecap.scoring.controls import Controls, bootstrap_intervals, paired_differences
 from densecap.scoring.engines import open_engine
-from densecap.scoring.lineup import line_up, read_references
+from densecap.scoring.lineup import Lineup, line_up, quoted, read_references, sentences_of
 from densecap.scoring.metrics.meaning import Meaning
-from densecap.scoring.options import Options
-from densecap.scoring.protocols import WITHOUT_SENTENCES, Scorer, choose_protocols
+from densecap.scoring.protocols import (
+    DETECTION,
+    WHOLE_VIDEOS,
+    WITHOUT_SENTENCES,
+    Scorer,
+    activitynet,
+    choose_protocols,
+)
 from densecap.scoring.report import Comparison, Coverage, Report
 from densecap.scoring.tally import Tally
 from densecap.system.console import log, printable
-from densecap.system.memory import without_cycle_collection
-from densecap.version import __version__
+from densecap.system.files import shareable
+from densecap.system.process import without_cycle_collection
 
 Value = TypeVar("Value")
 
+FEW_VIDEOS = 20  # below this, bootstrap intervals come out clearly too narrow
+_ASCII_LETTER = re.compile("[A-Za-z]")
 
-def score(
-    predictions: AnnotationSource,
-    references: AnnotationSource,
-    *,
-    protocol: str | None = None,
-    tious: Iterable[float] | None = None,
-    max_proposals_per_video: int | None = None,
-    soda_references: str = "mean",
-    split: str | None = None,
-    fields: GivenFields = None,
-    engine: str = "native",
-    only_present: bool = False,
-    missing_as_zero: bool = False,
-    per_video: bool = False,
-    intervals: bool = False,
-    controls: bool = False,
-    meaning: bool | str | os.PathLike[str] = False,
-) -> Report:
-    """Score captions or proposals as the public evaluators do. Scores are fractions.
 
-    Args:
-        predictions: What is scored: a file, or its data.
-        references: What is true: a file or its data, or a list of several sets of references.
-        protocol: 2018, 2021, soda, paragraph, clips or proposals. None: what a paper reports.
-        tious: The thresholds of temporal overlap. None: the protocol's own.
-        max_proposals_per_video: The first events that count; for proposals, the average budget.
-        soda_references: How SODA uses several sets of references: mean, merge or best.
-        split: Score only this split of the references.
-        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
-        engine: native, or reference for pycocoevalcap, which needs Java.
-        only_present: Leave out the videos that the predictions lack.
-        missing_as_zero: Count those videos as 0 in soda and clips too.
-        per_video: Also give each video's scores.
-        intervals: Also give each score's 95% bootstrap interval.
-        controls: Also give the scores of shuffled and of blind predictions, and the leads.
-        meaning: Add the metric Meaning. True, or an embedding model's hub name or folder.
-    """
-    (only,) = _evaluate([predictions], references, Options.of(locals()))
+@verb(ScoreOptions)
+def score(options: ScoreOptions) -> Report:
+    """Score captions or proposals as the public evaluators do. Scores are fractions."""
+    (only,) = _evaluate([options.predictions], options.references, options)
     return only.report
 
 
-def compare(
-    predictions: AnnotationSource,
-    baseline: AnnotationSource,
-    references: AnnotationSource,
-    *,
-    protocol: str | None = None,
-    tious: Iterable[float] | None = None,
-    max_proposals_per_video: int | None = None,
-    soda_references: str = "mean",
-    split: str | None = None,
-    fields: GivenFields = None,
-    engine: str = "native",
-    only_present: bool = False,
-    missing_as_zero: bool = False,
-    per_video: bool = False,
-    intervals: bool = False,
-    controls: bool = False,
-    meaning: bool | str | os.PathLike[str] = False,
-) -> Comparison:
-    """Score two sets of predictions on the same videos, and test each difference between them.
-
-    Args:
-        predictions: What is scored: a file, or its data.
-        baseline: The predictions to compare with.
-        references: What is true: a file or its data, or a list of several sets of references.
-        protocol: 2018, 2021, soda, paragraph, clips or proposals. None: what a paper reports.
-        tious: The thresholds of temporal overlap. None: the protocol's own.
-        max_proposals_per_video: The first events that count; for proposals, the average budget.
-        soda_references: How SODA uses several sets of references: mean, merge or best.
-        split: Score only this split of the references.
-        fields: The keys of annotations in an unknown layout, as in "start=t0,end=t1,unit=ms".
-        engine: native, or reference for pycocoevalcap, which needs Java.
-        only_present: Leave out the videos that either set of predictions lacks.
-        missing_as_zero: Count those videos as 0 in soda and clips too.
-        per_video: Also give each video's scores.
-        intervals: Also give each score's 95% bootstrap interval.
-        controls: Also give the scores of shuffled and of blind predictions, and the leads.
-        meaning: Add the metric Meaning. True, or an embedding model's hub name or folder.
-    """
-    ours, theirs = _evaluate([predictions, baseline], references, Options.of(locals()))
-    differences = _joined(map(resampling.paired_differences, ours.tallies, theirs.tallies))
+@verb(CompareOptions)
+def compare(options: CompareOptions) -> Comparison:
+    """Score two sets of predictions on the same videos, and test each difference between them."""
+    ours, theirs = _evaluate([options.predictions, options.baseline], options.references, options)
+    differences = _joined(map(paired_differences, ours.tallies, theirs.tallies))
     return Comparison(ours.report, theirs.report, differences)
 
 
@@ -124,7 +64,7 @@ class _Evaluation:
 
 @without_cycle_collection()
 def _evaluate(
-    systems: Sequence[AnnotationSource], given: AnnotationSource, options: Options
+    systems: Sequence[AnnotationSource], given: AnnotationSource, options: Scoring
 ) -> list[_Evaluation]:
     stated = StatedDurations(systems, options.fields)
     references = read_references(given, options.split, stated, options.fields)
@@ -135,10 +75,10 @@ def _evaluate(
     names = choose_protocols(lineups, options)
     if "soda" in names and not options.only_present and lineups[0].present != lineups[-1].present:
         options = replace(options, missing_as_zero=True)  # a paired test needs the same videos
-    whole = [checks.settle_videos(lineup, names, options) for lineup in lineups]
-    lineups = checks.only_present(whole) if options.only_present else whole
+    whole = [settle_videos(lineup, names, options) for lineup in lineups]
+    lineups = only_present(whole) if options.only_present else whole
     if options.intervals or options.controls or len(systems) > 1:
-        checks.check_resampling(min(lineups, key=lambda one: sum(one.present)), names, options)
+        check_resampling(min(lineups, key=lambda one: sum(one.present)), names, options)
     evaluations = []
     with _open_scorers(names, options) as scorers:
         controls = Controls(scorers)
@@ -156,19 +96,19 @@ def _evaluate(
 
 
 @contextmanager
-def _open_scorers(names: Sequence[str], options: Options) -> Iterator[list[Scorer]]:
+def _open_scorers(names: Sequence[str], options: Scoring) -> Iterator[list[Scorer]]:
     """Of two protocols, the first gives Meaning."""
     with nullcontext() if names[0] in WITHOUT_SENTENCES else open_engine(options.engine) as engine:
-        meaning = Meaning(options.meaning) if engine and options.meaning else None
+        meaning = Meaning(options.meaning_model) if engine and options.meaning else None
         yield [Scorer(n, options, engine, meaning if n == names[0] else None) for n in names]
 
 
 def _report(
-    ids: Sequence[str], tallies: Sequence[Tally], videos: Coverage, signature: str, options: Options
+    ids: Sequence[str], tallies: Sequence[Tally], videos: Coverage, signature: str, options: Scoring
 ) -> Report:
     scores, first = _joined(tally.result() for tally in tallies), tallies[0]
     per_tiou = {name: tuple(v[0].tolist()) for name, v in first.per_tiou(first.total).items()}
-    ends = _joined(map(resampling.bootstrap_intervals, tallies)) if options.intervals else None
+    ends = _joined(map(bootstrap_intervals, tallies)) if options.intervals else None
     per_video = _per_video(ids, tallies) if options.per_video else None
     return Report(signature, scores, per_tiou, first.tious, videos, ends, per_video)
 
@@ -189,11 +129,11 @@ def _signature(scorers: Sequence[Scorer], tallies: Sequence[Tally], references: 
     for tally in tallies:
         fields.update(tally.settings)
     if meaning := scorers[0].meaning:
-        fields["meaning"] = printable(meaning.model)
+        fields["meaning"] = printable(shareable(meaning.model))
     fields["references"] = references
     if options.split:
         fields["split"] = printable(options.split)
-    fields["missing"] = checks.treatment_of_missing(names, options)
+    fields["missing"] = treatment_of_missing(names, options)
     fields |= {"engine": options.engine, "densecap": __version__}
     return "|".join(f"{name}:{_spell(value)}" for name, value in fields.items())
 
@@ -204,3 +144,137 @@ def _joined(parts: Iterable[Mapping[str, Value]]) -> dict[str, Value]:
 
 def _spell(value: object) -> str:
     return ",".join(f"{part:.12g}" for part in value) if isinstance(value, tuple) else str(value)
+
+
+def settle_videos(lineup: Lineup, protocols: Sequence[str], options: Scoring) -> Lineup:
+    """Leave out what cannot be scored, and say what becomes of videos that one side lacks."""
+    lineup = _with_labels(lineup, protocols[0] in WHOLE_VIDEOS)
+    if lineup.unknown:
+        log.warning(
+            "%s has %d video(s) that no reference has, which are not scored: %s.",
+            *(lineup.source, len(lineup.unknown), quoted(lineup.unknown)),
+        )
+    if lineup.missing and not (options.only_present or options.missing_as_zero):
+        _report_missing(lineup, protocols)
+    _report_backward_events(lineup)
+    if protocols[0] in (DETECTION, *activitynet.FILLERS):
+        _report_cut_events(lineup, protocols, options)
+    if protocols[0] not in (*WITHOUT_SENTENCES, "clips"):
+        _report_other_scripts(lineup)
+    return lineup
+
+
+def only_present(lineups: Sequence[Lineup]) -> list[Lineup]:
+    wanted = [all(flags) for flags in zip(*(lineup.present for lineup in lineups), strict=True)]
+    if not any(wanted):
+        raise InputError("The two sets of predictions share no video. Check the paths.")
+    return [lineup.keep(wanted) for lineup in lineups]
+
+
+def check_resampling(lineup: Lineup, protocols: Sequence[str], options: Scoring) -> None:
+    count = sum(lineup.present)
+    if options.controls and count < 2:
+        raise UsageError(
+            "Controls need two or more videos, since they are made from the other videos, and "
+            "there is one to score. Score several together, or leave out `controls`."
+        )
+    if options.engine == "reference" and protocols[0] in WHOLE_VIDEOS:
+        raise UsageError(
+            f"Intervals and tests for '{protocols[0]}' need statistics that the reference engine "
+            "does not give. Leave out `engine='reference'`."
+        )
+    if count < FEW_VIDEOS:
+        log.warning("Intervals resample videos, so with only %d they are too narrow.", count)
+
+
+def treatment_of_missing(protocols: Sequence[str], options: Scoring) -> str:
+    """For the signature: one word, or one for each protocol where they differ."""
+    left_out = (
+        options.only_present or (protocol == "soda" and not options.missing_as_zero)
+        for protocol in protocols
+    )
+    return "+".join(dict.fromkeys("left-out" if out else "zero" for out in left_out))
+
+
+def _with_labels(lineup: Lineup, needs_sentences: bool) -> Lineup:
+    labelled = [
+        any(video and (sentences_of(video) if needs_sentences else video.events) for video in files)
+        for files in zip(*lineup.references, strict=True)
+    ]
+    if not any(compress(labelled, lineup.present)):
+        raise InputError(
+            f"The references have no labels for the videos of {lineup.source}, as in a test set. "
+            "Score against a labelled split, such as validation."
+        )
+    if bare := [id for id, has_labels in zip(lineup.ids, labelled, strict=True) if not has_labels]:
+        fate = "are left out" if needs_sentences else "score 0"
+        log.warning("The references have no labels for %s, which %s.", quoted(bare), fate)
+    return lineup.keep(labelled) if bare and needs_sentences else lineup
+
+
+def _report_missing(lineup: Lineup, protocols: Sequence[str]) -> None:
+    fault = (
+        f"{lineup.source} lacks {len(lineup.missing):,} of the references' "
+        f"{len(lineup.ids):,} videos: {quoted(lineup.missing)}."
+    )
+    remedy = f"{_split_to_suggest(lineup)}`only_present` to leave them out"
+    if "clips" in protocols:
+        raise InputError(f"{fault} Give {remedy}, or `missing_as_zero` to count them as empty.")
+    notes = [] if protocols[0] == "soda" else [f"They score 0; give {remedy}."]
+    if "soda" in protocols:
+        notes.append("SODA_c leaves them out, which can raise it; `missing_as_zero` counts them.")
+    log.warning("%s %s", fault, " ".join(notes))
+
+
+def _split_to_suggest(lineup: Lineup) -> str:
+    files = lineup.references
+    splits = {video.split for video in chain(*files) if video}
+    used = {video.split for file in files for video in compress(file, lineup.present) if video}
+    if len(splits) == 1 or None in used:
+        return ""
+    return f"`split={str(*used) if len(used) == 1 else 'NAME'!r}` to score one split, "
+
+
+def _report_backward_events(lineup: Lineup) -> None:
+    for side, columns in (("predictions", [lineup.predictions]), ("references", lineup.references)):
+        ids = {
+            id: None
+            for column in columns
+            for id, video in zip(lineup.ids, column, strict=True)
+            for event in (video.events if video else ())
+            if event.end < event.start
+        }
+        if ids:
+            log.warning(
+                "The %s have events that end before they start, and so overlap nothing, in %s.",
+                *(side, quoted(ids)),
+            )
+
+
+def _report_cut_events(lineup: Lineup, protocols: Sequence[str], options: Scoring) -> None:
+    limit = options.max_proposals_per_video or activitynet.MAX_PROPOSALS
+    videos = zip(lineup.ids, lineup.predictions, strict=True)
+    if cut := [id for id, video in videos if video and len(video.events) > limit]:
+        but = ""
+        if "soda" in protocols:
+            but = ", except by SODA_c, which has no limit and takes all"
+        elif "proposals" in protocols:
+            but = ", except by AUC and AR, which take the best ranked of all"
+        log.warning("Only the first %s events of %s are scored%s.", f"{limit:,}", quoted(cut), but)
+
+
+def _report_other_scripts(lineup: Lineup) -> None:
+    """These protocols drop all but ASCII, and two sentences with nothing left count as equal."""
+    ids = {
+        id: None
+        for column in lineup.references
+        for id, video in zip(lineup.ids, column, strict=True)
+        for text in (sentences_of(video) if video else ())
+        if not text.isascii() and not _ASCII_LETTER.search(text)
+    }
+    if ids:
+        log.warning(
+            "This protocol reads only ASCII, and finds no word in some references of %s. "
+            "The caption metrics are made for English.",
+            quoted(ids),
+        )

@@ -11,20 +11,14 @@ from typing import Any
 import numpy as np
 
 from densecap.errors import InputError, UsageError
-from densecap.formats import (
-    Annotations,
-    AnnotationSource,
-    GivenFields,
-    IdIndex,
-    VideoLabels,
-    read_annotations,
-)
+from densecap.events import Timeline
+from densecap.formats import Annotations, AnnotationSource, GivenFields, IdIndex, read_annotations
 from densecap.system.console import log, printable, some_of
 
 _ROW_FIELDS = {"image_id", "video_id", "videoID", "video", "vname", "file", "start"}
 
-Column = Sequence[VideoLabels | None]  # for each video its labels, or None if the file lacks it
-Videos = dict[str, VideoLabels]
+Column = Sequence[Timeline | None]  # for each video its labels, or None if the file lacks it
+Videos = dict[str, Timeline]
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,7 @@ class Lineup:
     ids: Sequence[str]  # of every reference file's videos
     predictions: Column
     references: Sequence[Column]
-    unknown: Mapping[str, VideoLabels]  # predicted videos that no reference has
+    unknown: Mapping[str, Timeline]  # predicted videos that no reference has
     source: str  # of the predictions
 
     @property
@@ -43,7 +37,7 @@ class Lineup:
     def missing(self) -> list[str]:
         return [id for id, video in zip(self.ids, self.predictions, strict=True) if video is None]
 
-    def references_of(self, place: int) -> list[VideoLabels]:
+    def references_of(self, place: int) -> list[Timeline]:
         """One video's labels, from each file that has it."""
         return [video for column in self.references if (video := column[place])]
 
@@ -104,7 +98,7 @@ def quoted(ids: Iterable[str]) -> str:
     return some_of([f"'{printable(id[:80])}'" for id in ids])
 
 
-def sentences_of(video: VideoLabels) -> Sequence[str]:
+def sentences_of(video: Timeline) -> Sequence[str]:
     return video.descriptions or [event.sentence for event in video.events if event.sentence]
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from densecap.errors import UsageError, unknown
-from densecap.scoring.items import Items, numbered
-from densecap.scoring.ragged import Floats, Ints, bounds_of, ranges
+from densecap.scoring.tally import Floats, Ints, Items, bounds_of, numbered, ranges
 from densecap.scoring.tokenizer import Tokenizer
 
 METRICS = ("cider", "meteor")
@@ -26,7 +25,8 @@ class Reward:
     def __init__(
         self, metric: str, corpus: Sequence[Sequence[str]], *, mark_ends: bool = False
     ) -> None:
-        from densecap.scoring.metrics import cider, meteor  # numba is slow to import
+        from densecap.scoring.metrics import meteor
+        from densecap.scoring.metrics.ngrams import FixedCider
 
         if metric not in METRICS:
             raise unknown("reward", metric, METRICS)
@@ -36,7 +36,7 @@ class Reward:
         self._texts, self._references = numbered(self._tokenize(list(chain.from_iterable(corpus))))
         self._bounds = bounds_of([len(item) for item in corpus])
         self._score = (
-            cider.FixedCider(self._texts, self._references, self._bounds)
+            FixedCider(self._texts, self._references, self._bounds)
             if metric == "cider"
             else meteor.sentence_scores
         )

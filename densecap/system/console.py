@@ -23,10 +23,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], re.sub(r"[\t\r\n]+", " ", text))
 
 
-def some_of(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str], between: str = ", ") -> str:
     """The first few names, and how many more there are."""
     more = len(names) - NAMED_IN_MESSAGES
-    return ", ".join(names[:NAMED_IN_MESSAGES]) + (f" and {more} more" if more > 0 else "")
+    return between.join(names[:NAMED_IN_MESSAGES]) + (f" and {more} more" if more > 0 else "")
 
 
 @contextmanager

@@ -1,23 +1,28 @@
 """Naming files, telling when they change, and writing them so that a kill never leaves half."""
 
+import errno
 import hashlib
 import os
+import platform
 import re
-import sys
 import time
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from densecap.errors import DensecapError, UsageError
+import psutil
+
+from densecap.errors import DensecapError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+Placer = Callable[[Path], AbstractContextManager[Path]]  # as `replacing`
 
 ABANDONED_SECONDS = 3600  # a temporary file of this age belongs to no living writer
-_TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.part")
+# Its machine, its process and a random number.
+_TEMPORARY = re.compile(r"\.([0-9a-f]{8})([0-9a-f]{8})[0-9a-f]{16}\.part")
 
 
 def listed(values: Any) -> list[Any]:
@@ -48,49 +53,42 @@ def digest(value: object) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary path to write, which takes the place of `path` once it is whole."""
+def replacing(path: Path, settle: Callable[[Path], Path] | None = None) -> Iterator[Path]:
+    """Give a temporary path to write, which takes the place of `path` once it is whole.
+
+    `settle` is shown the whole file, and may name another place for it.
+    """
     path = path.resolve()  # write through a link, not over it
-    temporary = path.with_name(f".{digest(path.name)[:8]}{uuid.uuid4().hex[8:]}.part")
+    temporary = path.with_name(f".{_machine()}{os.getpid():08x}{uuid.uuid4().hex[16:]}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
             with temporary.open("r+b") as written:
                 os.fsync(written.fileno())
-            temporary.replace(path)
+            temporary.replace(settle(temporary).resolve() if settle else path)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise DensecapError(_cannot_write(path, error)) from error
+        raise DensecapError(cannot_write(path, error)) from error
 
 
-def clear_leftovers(folder: Path, targets: Iterable[Path] | None = ()) -> None:
-    """Remove what killed runs left: old temporary files, and those of `targets` (None is all)."""
-    ours = {digest(path.name)[:8] for path in targets or ()}
+def clear_leftovers(folder: Path) -> None:
+    """Remove the temporary files of killed runs, but never those that another run is writing."""
     for path in folder.glob(".*.part"):
         with suppress(OSError):
-            old = time.time() - path.stat().st_mtime > ABANDONED_SECONDS
-            if targets is None or path.name[1:9] in ours or (old and _TEMPORARY.match(path.name)):
-                path.unlink()
+            if name := _TEMPORARY.fullmatch(path.name):
+                is_dead = name[1] == _machine() and not psutil.pid_exists(int(name[2], 16))
+                if is_dead or time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                    path.unlink()
 
 
-def check_outputs(paths: Iterable[Path], inputs: Iterable[PathLike]) -> None:
-    """Refuse, before any work, an output file that cannot be written or that is an input."""
-    taken = {_identity(Path(source)) for source in inputs} - {None}
-    for path in paths:
-        try:
-            if path.exists() and not path.is_file():
-                raise UsageError(f"{path} is a folder or a device. Name a file to write.")
-            if _identity(path) in taken:
-                raise UsageError(f"{path} is also an input. Choose another name for the output.")
-            if path.exists() and sys.platform == "win32":  # one that is open cannot be replaced
-                path.open("r+b").close()
-            folder = path.resolve().parent
-            folder.mkdir(parents=True, exist_ok=True)
-            probe_folder(folder)
-        except OSError as error:
-            raise UsageError(_cannot_write(path, error)) from error
+def shareable(name: object) -> str:
+    """A model's or a file's name without the folders, which may tell who and where the user is."""
+    text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
+    kind, path = re.findall(r"(?s)\A([\w-]{2,}[:=]|)(.*)", text)[0]
+    is_file = kind != "server:" and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+    return kind + (Path(path).name if is_file else path)
 
 
 def probe_folder(folder: Path) -> None:
@@ -100,16 +98,12 @@ def probe_folder(folder: Path) -> None:
     probe.unlink()
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name and link of one file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+def _machine() -> str:
+    return digest(platform.node())[:8]
 
 
-def _cannot_write(path: Path, error: OSError) -> str:
+def cannot_write(path: Path, error: OSError) -> str:
     cause = os.strerror(error.errno) if error.errno else error
-    remedy = "Close it if it is open," if isinstance(error, PermissionError) else "Free some space"
-    return f"Cannot write {path}: {cause}. {remedy} or choose another place."
+    remedy = "Close it if it is open, or choose" if isinstance(error, PermissionError) else "Choose"
+    remedy = "Free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else remedy
+    return f"Cannot write {path}: {cause}. {remedy} another place."

@@ -1,33 +1,31 @@
 """Setting up a captioner's training: the presets, the vocabulary, the model to start from."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from densecap.captioners import tokenizers
-from densecap.captioners.loading import ARCHITECTURES
-from densecap.captioners.trainable import TrainableCaptioner
-from densecap.captioners.vlm import Vlm
-from densecap.captioners.vlm.adapting import AdapterSettings, TrainableVlm
-from densecap.captioners.vocabulary import Vocabulary
-from densecap.errors import UsageError, unknown
+from densecap.captioners import ARCHITECTURES
+from densecap.captioners.lstm import TrainableCaptioner
+from densecap.captioners.vlm import View
+from densecap.captioners.vocabulary import WORDS, Vocabulary, identity_of
+from densecap.errors import UsageError
 from densecap.features import FeatureSpec
-from densecap.models.settings import override
+from densecap.models.files import override
+from densecap.options import TrainOptions
 from densecap.system import distributed
 from densecap.system.console import log, progress
 from densecap.system.devices import Compute
+from densecap.system.files import Placer, replacing
+from densecap.training.adapter import AdapterSettings, TrainableVlm
 from densecap.training.captioner_task import CaptionSettings, CrossEntropyTask, SelfCriticalTask
-from densecap.training.data import Clip, most_typical
-from densecap.training.evaluation import observe_clips
+from densecap.training.data import Clip, most_typical, observe_clips
 from densecap.training.loop import TrainingReport, fit
 from densecap.training.task import LoopSettings
 
-PRESETS = ("paper", "small")
-REWARDS = ("cider", "meteor")
 FEW_SENTENCES = 2000  # below this, every word is kept
 FEWEST_STEPS_PER_EPOCH = 20
 SAMPLED_CLIPS = 500
@@ -36,36 +34,15 @@ TYPICAL = 8  # of a clip's sentences teach an adapter
 PAPER_GAMMA = 0.9981
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions:
-    """`densecap.train` explains each."""
-
-    model: str | None = None
-    vocabulary: str | None = None
-    reward: str | None = None
-    preset: str = "small"
-    changes: Mapping[str, object] = field(default_factory=dict)
-    resume: bool = False
-
-    def __post_init__(self) -> None:
-        for kind, name, known in (
-            ("model", self.model, [*ARCHITECTURES, Vlm.architecture]),
-            ("preset", self.preset, PRESETS),
-            ("reward", self.reward, REWARDS),
-        ):
-            if name is not None and name not in known:
-                raise unknown(kind, name, known)
-
-
 class CaptionerTraining:
     """Made before any video is read, so that a wrong setting is found at once."""
 
     def __init__(
-        self, options: TrainOptions, parent: TrainableCaptioner | Vlm | None = None
+        self, options: TrainOptions, parent: TrainableCaptioner | View | None = None
     ) -> None:
         self.options, self.parent, asked = options, parent, options.vocabulary
         self.architecture = options.model or (parent.architecture if parent else "lstm-t")
-        self.vocabulary = Vocabulary(tokenizers.identity_of(asked or tokenizers.WORDS))
+        self.vocabulary = Vocabulary(identity_of(asked or WORDS))
         if parent:
             if self.architecture != parent.architecture:
                 raise UsageError(f"`init` is a {parent.architecture} model. Leave out `model`.")
@@ -83,6 +60,7 @@ class CaptionerTraining:
         specs: Sequence[FeatureSpec],
         output: Path,
         compute: Compute,
+        place: Placer = replacing,
     ) -> TrainingReport:
         task, loop = self.task(training, validation, specs, output)
         data = repr([(clip.video.id, clip.segment, clip.sentences) for clip in training])
@@ -94,14 +72,14 @@ class CaptionerTraining:
             "features": "; ".join(map(str, specs)),
             "data": hashlib.sha256(data.encode()).hexdigest()[:12],
         }
-        if isinstance(self.parent, Vlm):
+        if isinstance(self.parent, View):
             recipe["base"] = self.parent.to_file().details["name"]
         return fit(
             task,
             loop,
             compute,
             run=output,
-            save=lambda: task.model.to_file().write(output),
+            save=lambda: task.model.to_file().write(output, place),
             recipe=recipe,
             resume=self.options.resume,
             beat_start=self.parent is not None,
@@ -122,7 +100,7 @@ class CaptionerTraining:
         sentences = [sentence for clip in training for sentence in clip.sentences]
         torch.manual_seed(loop.seed)
         model: TrainableCaptioner | TrainableVlm
-        if isinstance(self.parent, Vlm):
+        if isinstance(self.parent, View):
             model = TrainableVlm(self.parent, shape, Path(f"{output}.features") / "patches")
             _look_once(model, [*training, *validation])
         else:
@@ -146,7 +124,7 @@ class CaptionerTraining:
 
     def _settings(self, clips: int, sentences: int) -> tuple[Any, CaptionSettings, LoopSettings]:
         shape: object
-        if isinstance(self.parent, Vlm):
+        if isinstance(self.parent, View):
             shape, (settings, loop) = (
                 AdapterSettings.of(self.parent),
                 self._adapter(clips, sentences),
@@ -156,7 +134,7 @@ class CaptionerTraining:
             shape = self.parent.settings if self.parent else presets[preset]
             settings, loop = self._paper() if preset == "paper" else self._small(clips)
         # Rare words are most of what a small set has to teach, and a subword is never unknown.
-        if sentences < FEW_SENTENCES or self.vocabulary.tokenizer != tokenizers.WORDS:
+        if sentences < FEW_SENTENCES or self.vocabulary.tokenizer != WORDS:
             settings = replace(settings, min_count=1)
         settings = replace(settings, metric=self.options.reward or settings.metric)
         return override(self.options.changes, shape, settings, loop)

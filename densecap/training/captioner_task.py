@@ -8,16 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from densecap.captioners.search import Memory, State, beam_search, sample, widen
-from densecap.captioners.sentences import is_broken
-from densecap.captioners.trainable import PADDING, TrainableCaptioner
-from densecap.captioners.vlm.adapting import TrainableVlm
+from densecap.captioners.beam import Memory, State, beam_search, sample, widen
+from densecap.captioners.lstm import PADDING, TrainableCaptioner
 from densecap.captioners.vocabulary import END, UNKNOWN
+from densecap.captioners.wording import is_broken
 from densecap.errors import UsageError, unknown
-from densecap.models.settings import require
+from densecap.models.files import require
 from densecap.scoring.reward import PooledMeteor, Reward
-from densecap.training.data import Clip
-from densecap.training.evaluation import METRICS, caption_scores, describe_clips, observe_clips
+from densecap.training.adapter import TrainableVlm
+from densecap.training.data import METRICS, Clip, caption_scores, describe_clips, observe_clips
 from densecap.training.task import Losses, Task
 
 

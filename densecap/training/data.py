@@ -1,19 +1,27 @@
-"""Annotations as training needs them: repaired, divided, and cut into clips."""
+"""Annotations as training needs them: repaired, divided, cut into clips, and scored against."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
 
+import torch
+
+from densecap.captioners.base import BatchCaptioner
 from densecap.errors import UsageError
-from densecap.events import Segment
+from densecap.events import Segment, Timeline
 from densecap.features import Video
-from densecap.formats import Annotations, VideoLabels
+from densecap.formats import Annotations
+from densecap.scoring import score
 from densecap.scoring.reward import Reward
 from densecap.system.console import log, some_of
 
 HELD_OUT_SHARE = 0.15
 
-Labelled = tuple[Video, VideoLabels]
+Labelled = tuple[Video, Timeline]
+
+METRICS = {"cider": "CIDEr", "meteor": "METEOR", "bleu": "Bleu_4", "rouge": "ROUGE_L"}
 
 
 @dataclass(frozen=True)
@@ -108,3 +116,30 @@ def most_typical(clips: Sequence[Clip], count: int) -> list[Clip]:
         best = (-cider(clip.sentences, [number] * len(clip.sentences))).argsort(kind="stable")
         kept.append(replace(clip, sentences=tuple(clip.sentences[i] for i in best[:count])))
     return kept
+
+
+@torch.no_grad()
+def observe_clips(captioner: BatchCaptioner, clips: Sequence[Clip]) -> list[Any]:
+    """Neighbouring clips of one video are read in one pass."""
+    return [
+        seen
+        for video, of_video in groupby(clips, key=lambda clip: clip.video)
+        for seen in captioner.observe(video, [clip.segment for clip in of_video])
+    ]
+
+
+def describe_clips(captioner: BatchCaptioner, clips: Sequence[Clip]) -> list[str]:
+    sentences = []
+    for first in range(0, len(clips), captioner.batch_size):
+        seen = observe_clips(captioner, clips[first : first + captioner.batch_size])
+        sentences += [caption.sentence for caption in captioner.write(seen)]
+    return sentences
+
+
+def caption_scores(sentences: Sequence[str], clips: Sequence[Clip]) -> dict[str, float]:
+    report = score(
+        {str(number): sentence for number, sentence in enumerate(sentences)},
+        {str(number): list(clip.sentences) for number, clip in enumerate(clips)},
+        protocol="clips",
+    )
+    return {name: report.scores[name] for name in METRICS.values()}

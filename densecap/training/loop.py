@@ -17,8 +17,7 @@ from densecap.errors import DensecapError
 from densecap.system import distributed
 from densecap.system.console import log, progress
 from densecap.system.devices import Compute
-from densecap.training.state import TrainingState
-from densecap.training.task import LoopSettings, Task
+from densecap.training.task import LoopSettings, Task, TrainingState
 
 FREE_ON_RESUME = ("epochs", "patience", "save_seconds")
 

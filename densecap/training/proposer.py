@@ -7,17 +7,18 @@ from types import MappingProxyType
 
 import torch
 
-from densecap.errors import InputError, UsageError, unknown
+from densecap.errors import InputError, UsageError
 from densecap.features import FeatureSpec
-from densecap.features.speech import SPEECH
-from densecap.models.settings import override
-from densecap.proposals.three_stage import PRESETS, STAGES, ThreeStage
+from densecap.features.streams import SPEECH
+from densecap.models.files import override
+from densecap.proposals.three_stage import STAGES, ThreeStage
+from densecap.proposals.three_stage.inputs import PRESETS
 from densecap.system import distributed
 from densecap.system.console import log
 from densecap.system.devices import Compute
+from densecap.system.files import Placer, replacing
 from densecap.training.loop import TrainingReport, fit
-from densecap.training.proposer_data import Labelled, Windows, true_spans
-from densecap.training.proposer_tasks import TASKS
+from densecap.training.proposer_tasks import TASKS, Labelled, Windows, true_spans
 from densecap.training.task import LoopSettings
 
 LOOPS = {
@@ -45,13 +46,12 @@ def train_proposer(
     compute: Compute,
     init: Path | None = None,
     resume: bool = False,
+    place: Placer = replacing,
 ) -> TrainingReport:
     """Write the model to `output`, and report on its last stage. `epochs` counts for each stage.
 
     From the first epoch on, `output` holds a working proposer of the stages trained so far.
     """
-    if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
     if compute.device.type == "cpu":
         # There, torch's bfloat16 convolutions leave garbage in the gradient of one-step inputs.
         compute = replace(compute, dtype=torch.float32)
@@ -85,7 +85,7 @@ def train_proposer(
             loop,
             compute,
             run=Path(f"{output}.{stage}"),
-            save=lambda so_far=so_far: so_far.file().write(output),  # type: ignore[misc]
+            save=lambda so_far=so_far: so_far.file().write(output, place),  # type: ignore[misc]
             recipe=recipe,
             resume=resume and (number == 1 or Path(f"{output}.{stage}.state").exists()),
         )

@@ -1,23 +1,27 @@
-"""What each stage of the proposer is trained towards."""
+"""What each stage of the proposer learns from, and is trained towards."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from densecap.events import Segment, temporal_iou
-from densecap.proposals.signal import Floats
+from densecap.events import Segment, Timeline, temporal_iou
+from densecap.features import FeatureSpec, Video
+from densecap.proposals.signal import Floats, Signal, unit_rows
 from densecap.proposals.three_stage import ThreeStage
-from densecap.proposals.three_stage.anchors import AnchorNetwork, encode
+from densecap.proposals.three_stage.inputs import View, Window, padded, stacked, windows
 from densecap.proposals.three_stage.spans import on_steps
-from densecap.proposals.three_stage.view import padded, stacked
+from densecap.proposals.three_stage.stages import AnchorNetwork, encode
 from densecap.scoring import score
-from densecap.training.proposer_data import KEPT_BYTES, Kept, Labelled, Windows, true_spans
 from densecap.training.task import Losses, Task
+
+Labelled = tuple[Video, Timeline]
+KEPT_BYTES = 768 << 20
+SAMPLES_PER_STEP = 4
 
 RANKED_PAIRS = 64  # of a step inside an event and one outside, in each window
 POSITIVE_TIOU, NEGATIVE_TIOU = 0.8, 0.3  # for anchors
@@ -27,6 +31,70 @@ CALIBRATING_SPANS, HIT_TIOUS = 256, (0.3, 0.5, 0.7, 0.9)
 JITTER_SHARE = 0.1  # of an event's length: the standard deviation by which its ends are moved
 
 Chance = np.random.Generator
+
+
+class _Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+T = TypeVar("T", bound=_Sized)
+
+
+class Kept(Generic[T]):
+    """Remembers results until `room` bytes are full. Epochs visit all alike, so none is evicted."""
+
+    def __init__(self, make: Callable[[int], T], room: int) -> None:
+        self.make, self.room = make, room
+        self.results: dict[int, T] = {}
+
+    def __call__(self, index: int) -> T:
+        if index in self.results:
+            return self.results[index]
+        result = self.make(index)
+        if result.nbytes <= self.room:
+            self.results[index], self.room = result, self.room - result.nbytes
+        return result
+
+
+class Windows:
+    """Every window of every video. Each is a video of its own, with the events cut to fit."""
+
+    def __init__(self, model: ThreeStage, videos: Sequence[Labelled]) -> None:
+        self.model = model
+        self.windows = [
+            (video, labels, window)
+            for video, labels in videos
+            for window in windows(video.duration, model.settings)
+        ]
+        self.view = Kept(self._view, KEPT_BYTES)
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def events(self, index: int) -> Floats:
+        """n x 2, in steps."""
+        _, labels, window = self.windows[index]
+        return window.in_steps(true_spans(labels))
+
+    def _view(self, index: int) -> View:
+        video, _, window = self.windows[index]
+        if window.seconds < video.duration:
+            streams = [_sampled(video, spec, window) for spec in self.model.features]
+        else:
+            streams = self.model.streams(video)
+        return View.of(streams, window, self.model.settings)
+
+
+def _sampled(video: Video, spec: FeatureSpec, window: Window) -> Signal:
+    """A window's rows, read without the rest of a long video's."""
+    edges = np.linspace(window.edges[0], window.edges[-1], SAMPLES_PER_STEP * len(window) + 1)
+    return Signal(unit_rows(video.rows_at(spec, (edges[:-1] + edges[1:]) / 2)), edges)
+
+
+def true_spans(labels: Timeline) -> Floats:
+    """n x 2, in seconds. Public annotations hold a few events that end before they start."""
+    return np.array([(e.start, e.end) for e in labels.events if e.end > e.start]).reshape(-1, 2)
 
 
 class StageTask(Task):

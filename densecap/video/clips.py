@@ -1,7 +1,9 @@
 """Cutting stretches of a video into MP4 files, encoded anew so as to start at any frame."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
+import io
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -15,18 +17,23 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from densecap.errors import InputError
-from densecap.system.files import replacing
-from densecap.video.decoding import decode_at
+from densecap.system.files import Placer, replacing
+from densecap.video.container import open_video, packets
+from densecap.video.decoding import ROUNDING_SECONDS, decode_at, scan
+from densecap.video.file import VideoFile
 from densecap.video.frame import Frame
-from densecap.video.soundtrack import RATE, Soundtrack, open_soundtrack
+from densecap.video.sound import RATE, Soundtrack, open_soundtrack
 from densecap.video.stills import Stills
-from densecap.video.timestamps import ROUNDING_SECONDS, scan
 
 TICKS_PER_SECOND = 90_000
 WHOLE_FRAME_SECONDS = 0.05  # an end moves this far to a frame's edge, which keeps the rate even
 # Without B-frames, the last frame can last exactly as long as it should.
 ENCODING = {"crf": "18", "preset": "veryfast", "bf": "0"}
+BROWSER_CONTAINERS = dict.fromkeys((".mp4", ".m4v", ".mov"), "mp4")
+BROWSER_CONTAINERS |= dict.fromkeys((".webm", ".mkv"), "matroska")
 BT709 = 1  # FFmpeg's number for it, as a matrix, as primaries and as a transfer curve
+
+Media = tuple[tuple[float, str, bytes], ...]  # the start, media type and content of each piece
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,7 @@ def cut_clips(
     fps: float | None = None,
     comment: str = "",
     advance: Callable[[float], None] = lambda count: None,
+    place: Placer = replacing,
 ) -> None:
     """Write each (start, end) to its path, in H.264 and AAC. `advance` hears of each file."""
     frames_at: Callable[[np.ndarray], Iterator[Frame]]
@@ -56,13 +64,49 @@ def cut_clips(
         with open_soundtrack(video, timeline) if timeline else nullcontext() as soundtrack:
             for clip in clips:
                 try:
-                    _write(clip, frames, soundtrack, comment)
+                    with place(clip.path) as temporary:
+                        _write(clip, temporary, frames, soundtrack, comment)
                 except av.FFmpegError as error:
                     raise InputError(
                         f"Cannot cut clips from {video} ({error.strerror}). Convert it to "
                         "ordinary H.264."
                     ) from error
                 advance(1)
+
+
+def excerpts(
+    video: Path, spans: Sequence[tuple[float, float]], fps: float | None, most_bytes: int
+) -> Media:
+    """A clip of each span, or none if they are too large together."""
+    whole = VideoFile(video, fps)
+    if whole.size * sum(end - start for start, end in spans) / whole.duration > most_bytes:
+        return ()
+    with tempfile.TemporaryDirectory() as folder:
+        clips = {Path(folder, f"{number}.mp4"): span for number, span in enumerate(spans)}
+        cut_clips(video, clips, fps)
+        if sum(path.stat().st_size for path in clips) > most_bytes:
+            return ()
+        return tuple((start, "video/mp4", path.read_bytes()) for path, (start, _) in clips.items())
+
+
+def bare_copy(video: Path, most_bytes: int) -> Media:
+    """Its pictures and sound as they are, without its tags and other tracks, such as GPS.
+
+    None of a file that is too large, or that no browser plays.
+    """
+    container = BROWSER_CONTAINERS.get(video.suffix.lower())
+    if container is None or video.stat().st_size > most_bytes:
+        return ()
+    copy = io.BytesIO()
+    with suppress(av.FFmpegError, ValueError), open_video(video) as (source, pictures):
+        with av.open(copy, "w", container) as file:
+            wanted = filter(None, (pictures, source.streams.best("audio")))
+            streams = {one: file.add_stream_from_template(one, opaque=True) for one in wanted}
+            for packet in packets(source, *streams):
+                packet.stream = streams[packet.stream]
+                file.mux(packet)
+        return ((0.0, "video/webm" if container == "matroska" else "video/mp4", copy.getvalue()),)
+    return ()
 
 
 def _edges(edges: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -89,12 +133,9 @@ def _passes(clips: list[_Clip]) -> list[list[_Clip]]:
 
 
 def _write(
-    clip: _Clip, frames: Iterator[Frame], soundtrack: Soundtrack | None, comment: str
+    clip: _Clip, path: Path, frames: Iterator[Frame], soundtrack: Soundtrack | None, comment: str
 ) -> None:
-    with (
-        replacing(clip.path) as temporary,
-        av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "+faststart"}) as file,
-    ):
+    with av.open(f"file:{path}", "w", "mp4", options={"movflags": "+faststart"}) as file:
         file.metadata["comment"] = comment
         frame = next(frames)
         pictures = _PictureEncoder(file, clip.edges - clip.edges[0], frame.size())

@@ -1,4 +1,4 @@
-"""Opening a local file for its video, and saying plainly why that fails."""
+"""Opening a local file within our limits, and saying plainly why that fails."""
 
 import stat
 from collections import Counter
@@ -13,7 +13,13 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from densecap.errors import InputError
-from densecap.video import limits
+
+MAX_HOURS = 25
+MAX_FRAMES = MAX_HOURS * 3600 * 240
+MAX_PIXELS = 100_000_000
+MAX_ASPECT = 50
+MAX_FILE_BYTES = 4 * 10**12
+MAX_FOLDER_DEPTH = 50
 
 # Left out: playlists, which open other files and addresses, and FFmpeg's renderers of plain text.
 _VIDEO = "apng,asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf"
@@ -24,9 +30,35 @@ _OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": f"{_VIDEO},{_RARE_VIDEO},{_PICTURES},{_SOUND}",
     "pattern_type": "none",  # a % in a picture's name is only that
-    "max_pixels": str(2 * limits.MAX_PIXELS),  # for sizes that no header declares
+    "max_pixels": str(2 * MAX_PIXELS),  # for sizes that no header declares
 }
 _COVER_CODECS = ("mjpeg", "png", "bmp")
+
+
+def check_picture(path: Path, width: float, height: float) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_ASPECT * min(width, height):
+        raise InputError(
+            f"{path} has pictures of {width:.0f}x{height:.0f}; the limit is {MAX_PIXELS:,} pixels "
+            f"and sides of {MAX_ASPECT} to 1. Scale it down."
+        )
+
+
+def check_length(path: Path, seconds: float, frames: int = 0) -> None:
+    if seconds > MAX_HOURS * 3600 or frames > MAX_FRAMES:
+        raise InputError(
+            f"{path} is longer than the limit of {MAX_HOURS} hours or {MAX_FRAMES:,} frames. "
+            "Cut it into parts."
+        )
+
+
+def check_stated_length(id: str, seconds: float) -> float:
+    """For a duration that annotations or a store give, with no file to check it by."""
+    if seconds > MAX_HOURS * 3600:
+        raise InputError(
+            f"{id} is said to last {seconds:g} s, over the limit of {MAX_HOURS} hours. Give its "
+            "duration in seconds."
+        )
+    return seconds
 
 
 @contextmanager
@@ -72,8 +104,8 @@ def check_file(path: Path) -> None:
         raise unreadable(path, error) from error
     if status.st_size == 0:
         raise InputError(f"{path} is empty. Copy or download it again.")
-    if status.st_size > limits.MAX_FILE_BYTES:
-        terabytes = limits.MAX_FILE_BYTES // 10**12
+    if status.st_size > MAX_FILE_BYTES:
+        terabytes = MAX_FILE_BYTES // 10**12
         raise InputError(f"{path} is larger than the limit of {terabytes} TB. Cut it into parts.")
 
 
@@ -121,7 +153,7 @@ def _video_stream(path: Path, container: InputContainer) -> VideoStream:
         raise InputError(f"{path} has no video stream. Name a file with moving pictures.")
     stream = known[0]
     if stream.width and stream.height:
-        limits.check_picture(path, stream.width * pixel_aspect(stream), stream.height)
+        check_picture(path, stream.width * pixel_aspect(stream), stream.height)
     stream.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
     return stream
 

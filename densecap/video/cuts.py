@@ -9,8 +9,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from scipy.ndimage import rank_filter
 
+from densecap.video.decoding import ROUNDING_SECONDS
 from densecap.video.file import VideoFile
-from densecap.video.timestamps import ROUNDING_SECONDS
 
 PICTURE = (48, 27)
 BLANK_CONTRAST = 4.0  # levels of 255: a picture with less shows nothing, as in the depth of a fade

@@ -3,22 +3,22 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from densecap.errors import InputError
+from densecap.system.files import digest
 from densecap.video.container import check_file, unreadable
-from densecap.video.decoding import decode_at
+from densecap.video.decoding import FrameTimes, decode_at, scan
 from densecap.video.frame import Frame, Size
 from densecap.video.stills import Stills
-from densecap.video.timestamps import Timeline, is_plain, scan
 
 FINGERPRINT_BYTES = 16384
 THUMBNAIL_PIXELS = 320
@@ -44,31 +44,47 @@ class VideoFile:
 
         Our times start where a player's do: with the first frame, or with sound that precedes it.
         """
-        return self._index.origin if isinstance(self._index, Timeline) else 0.0
+        return self._index.origin if isinstance(self._index, FrameTimes) else 0.0
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Changes with the file: its size, its time of change, and its first and last bytes."""
-        try:
-            if self._fps and self.path.is_dir():
-                return Stills(self.path, self._fps).fingerprint()
-            check_file(self.path)
-            with self.path.open("rb") as file:
-                status = os.fstat(file.fileno())
-                digest = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns}".encode())
-                digest.update(file.read(FINGERPRINT_BYTES))
-                file.seek(max(0, status.st_size - FINGERPRINT_BYTES))
-                digest.update(file.read(FINGERPRINT_BYTES))
-        except OSError as error:
-            raise unreadable(self.path, error) from error
-        # Release 0.1.0 read all files as plain ones. What it stored of the others must not match.
-        with suppress(InputError):
-            digest.update(b"" if is_plain(self.path) else b"as a player shows it")
-        return digest.hexdigest()[:32]
+        return self._marks["fingerprint"]
+
+    @property
+    def fingerprints(self) -> tuple[str, str]:
+        """Version 1 of our stores had another for files whose sound starts first."""
+        return self.fingerprint, self._marks.get("version 1", self.fingerprint)
+
+    @property
+    def whereabouts(self) -> dict[str, str]:
+        """Hashes. An edited video keeps its place, a moved one its content, a namesake neither."""
+        return {"place": digest(str(self.path.resolve())), "content": self._marks["content"]}
+
+    def is_namesake_of(self, whereabouts: Mapping[str, Any]) -> bool:
+        return all(whereabouts.get(name, own) != own for name, own in self.whereabouts.items())
 
     @cached_property
-    def weight(self) -> int:
-        """A guess, made without opening the file, of how much work it is beside others."""
+    def _marks(self) -> dict[str, str]:
+        try:
+            if self._fps and self.path.is_dir():
+                mark = Stills(self.path, self._fps).fingerprint()
+                return {"fingerprint": mark, "content": mark}
+            check_file(self.path)
+            with self.path.open("rb") as file:
+                status, ends = os.fstat(file.fileno()), file.read(FINGERPRINT_BYTES)
+                file.seek(max(0, status.st_size - FINGERPRINT_BYTES))
+                ends += file.read(FINGERPRINT_BYTES)
+        except OSError as error:
+            raise unreadable(self.path, error) from error
+        dated = f"{status.st_size} {status.st_mtime_ns}".encode() + ends
+        marked = {"fingerprint": dated, "version 1": dated + b"as a player shows it"}
+        marked["content"] = str(status.st_size).encode() + ends
+        return {name: hashlib.sha256(data).hexdigest()[:32] for name, data in marked.items()}
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes; for a folder, a guess."""
         with suppress(OSError):
             parts = list(self.path.iterdir()) if self.path.is_dir() else [self.path]
             return max(1, len(parts) and len(parts) * parts[0].stat().st_size)
@@ -101,12 +117,8 @@ class VideoFile:
                 self._thumbnails[time] = _thumbnail(frame, scaler)
         return [self._thumbnails[time] for time in times]
 
-    def forget(self) -> None:
-        """Free what is known of each frame; over thousands of files it adds up."""
-        self.__dict__.pop("_index", None)
-
     @cached_property
-    def _index(self) -> Timeline | Stills:
+    def _index(self) -> FrameTimes | Stills:
         _ = self.fingerprint  # taken first, so that a file that grows meanwhile counts as changed
         return Stills(self.path, self._fps) if self._fps and self.path.is_dir() else scan(self.path)
 

@@ -1,18 +1,21 @@
 """Which videos a list of files and folders names, and the id of each."""
 
+import glob
 import math
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from densecap.errors import InputError, UsageError
 from densecap.formats.ids import VIDEO_EXTENSIONS
-from densecap.formats.readers.paths import read_text
+from densecap.formats.readers import read_text
 from densecap.formats.readers.values import naming
 from densecap.system.console import log
 from densecap.system.files import PathLike
-from densecap.video import limits
-from densecap.video.container import unreadable
+from densecap.video.container import MAX_FOLDER_DEPTH, unreadable
 from densecap.video.stills import series
 
 SOUND_EXTENSIONS = {
@@ -27,6 +30,17 @@ SOUND_EXTENSIONS = {
     ".wav",
     ".wma",
 }
+SAME_ID = (
+    "{} and {} would both have the id '{}'. Rename one or, if they lie in different folders, name "
+    "the folder above them."
+)
+# The previews, bins and snapshots of Synology, QNAP, NetApp, TrueNAS, Windows and Linux.
+_NOT_THE_USERS = re.compile(
+    r"@eadir|@tmp|@sharesnap|[#@]recycle|#snapshot|@recently-snapshot|@transcode|@__thumb"
+    r"|~snapshot|@gmt-[\d.-]+|\$recycle\.bin|recycler|system volume information|lost\+found"
+    r"|network trash folder|__macosx|\..*",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def find_videos(
@@ -36,14 +50,10 @@ def find_videos(
     if fps is not None and not 0 < fps < math.inf:
         raise UsageError(f"`fps` must be a number above 0, not {fps}.")
     found: dict[str, Path] = {}
-    for given in map(Path, with_lists_read(inputs)):
-        named = _in_folder(given, fps, sounds) if _is_folder(given) else [(given.stem, given)]
-        for id, path in named:
+    for given, name in (pair for one in inputs for pair in _named(one)):
+        for id, path in _in_folder(given, fps, sounds) if _is_folder(given) else [(name, given)]:
             if found.setdefault(id, path) != path and _real(found[id]) != _real(path):
-                raise UsageError(
-                    f"{found[id]} and {path} would both have the id '{id}'. Rename one or, if "
-                    "they lie in different folders, name the folder above them."
-                )
+                raise UsageError(SAME_ID.format(found[id], path, id))
     return found
 
 
@@ -51,17 +61,41 @@ def has_recordings(folder: Path) -> bool:
     return any(not _is_folder(path) for path in _walk(folder, (), sounds=True))
 
 
-def is_list_file(given: PathLike) -> bool:
-    return isinstance(given, str) and given.startswith("@") and not os.path.lexists(given)
+def list_file(given: PathLike) -> Path | None:
+    """The file that @FILE names."""
+    is_list = isinstance(given, str) and given.startswith("@") and not os.path.lexists(given)
+    return Path(str(given)[1:]).expanduser() if is_list else None
 
 
-def with_lists_read(inputs: Iterable[PathLike]) -> list[PathLike]:
+def named_paths(inputs: Iterable[PathLike]) -> list[Path]:
     """Each @FILE gives way to the paths on its lines."""
-    return [
-        path
-        for given in inputs
-        for path in (_listed(Path(str(given)[1:]).expanduser()) if is_list_file(given) else [given])
-    ]
+    return [path for given in inputs for path, _ in _named(given)]
+
+
+def _named(given: PathLike) -> list[tuple[Path, str]]:
+    """Paths, each with the id that it has if it is a file.
+
+    Lists are often parts of one collection, whose results will be joined. So a listed file with
+    a namesake in a neighbouring folder has the folders that tell them apart in its id.
+    """
+    if (file := list_file(given)) is None:
+        return [(Path(given), Path(given).stem)]
+
+    @cache
+    def names_beside(above: Path, below: tuple[str, ...]) -> Counter[str]:
+        found = above.glob("/".join(["*", *map(glob.escape, below), "*"]))
+        return Counter(path.stem for path in found if path.suffix.lower() in VIDEO_EXTENSIONS)
+
+    def id_of(path: Path) -> str:
+        whole = Path(os.path.abspath(path))  # noqa: PTH100
+        bases = filter(whole.is_relative_to, (Path.cwd(), file.absolute().parent))
+        levels = min((len(whole.parts) - len(base.parts) - 1 for base in bases), default=1)
+        for level in range(min(levels, len(whole.parts) - 2), 0, -1):
+            if names_beside(whole.parents[level], whole.parts[-level:-1])[whole.stem] > 1:
+                return "/".join([*whole.parts[-level - 1 : -1], whole.stem])
+        return path.stem
+
+    return [(path, id_of(path)) for path in _listed(file)]
 
 
 def _listed(file: Path) -> list[Path]:
@@ -106,14 +140,16 @@ def _walk(folder: Path, above: tuple[Path, ...], sounds: bool) -> Iterator[Path]
     """Video files and folders of pictures. Links are followed, except in a circle."""
     if (real := _real(folder)) in above:
         return
-    if len(above) > limits.MAX_FOLDER_DEPTH:
+    if len(above) > MAX_FOLDER_DEPTH:
         raise InputError(
-            f"{above[0]} has folders nested deeper than the limit of {limits.MAX_FOLDER_DEPTH}. "
+            f"{above[0]} has folders nested deeper than the limit of {MAX_FOLDER_DEPTH}. "
             "Name a folder further in."
         )
     try:
         with os.scandir(folder) as listing:
-            is_folder = {e.name: _is_folder(e) for e in listing if not e.name.startswith(".")}
+            is_folder = {
+                e.name: _is_folder(e) for e in listing if not _NOT_THE_USERS.fullmatch(e.name)
+            }
     except OSError as error:
         if not above:
             raise unreadable(folder, error) from error

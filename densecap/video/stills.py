@@ -13,10 +13,9 @@ import av
 import numpy as np
 
 from densecap.errors import InputError
-from densecap.video import limits
-from densecap.video.container import open_video
+from densecap.video.container import check_length, open_video
+from densecap.video.decoding import ROUNDING_SECONDS
 from densecap.video.frame import Frame, Orientation
-from densecap.video.timestamps import ROUNDING_SECONDS
 
 _PICTURE = re.compile(r"(?!\.)(.*)\.(?:jpe?g|png|bmp|tiff?|webp)", re.IGNORECASE | re.DOTALL)
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)
@@ -42,7 +41,7 @@ class Stills:
             )
         self._folder, self._fps, self._names = folder, fps, runs[0]
         self.duration = len(self._names) / fps
-        limits.check_length(folder, self.duration, len(self._names))
+        check_length(folder, self.duration, len(self._names))
         self.frame_times = np.arange(len(self._names)) / fps
 
     def fingerprint(self) -> str:

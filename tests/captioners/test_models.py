@@ -3,13 +3,13 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, pad
 
-from benchmarks.as_written import LstmTAsWritten
-from densecap.captioners.loading import ARCHITECTURES, Loader
-from densecap.captioners.trainable import PADDING
+from benchmarks.common.as_written import LstmTAsWritten
+from densecap.captioners.lstm import PADDING
 from densecap.captioners.vocabulary import END
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import FeatureSpec
+from densecap.loading import ARCHITECTURES, Loader
 from densecap.system.devices import Compute
 from tests.support.captioners import CPU, random_captioner, random_observations
 

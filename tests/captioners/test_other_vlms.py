@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import densecap
 from densecap import Segment
-from densecap.captioners.asking import DESCRIPTION
+from densecap.captioners.chat import DESCRIPTION
 from densecap.errors import DensecapError
 from densecap.video import VideoFile
 from tests.support.videos import moving_square, write_video

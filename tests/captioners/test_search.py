@@ -6,8 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from densecap.captioners.loading import ARCHITECTURES
-from densecap.captioners.search import beam_search, sample, widen
+from densecap.captioners import ARCHITECTURES
+from densecap.captioners.beam import beam_search, sample, widen
 from densecap.captioners.vocabulary import END
 from tests.support.captioners import Scripted, random_captioner, random_observations
 
@@ -51,7 +51,7 @@ def test_looking_seldom_at_what_has_finished_changes_nothing(monkeypatch):
     model = random_captioner(words="abcdefg", max_tokens=12)
     start = model.start(random_observations(20))
     eager = beam_search(model, *start, beam_size=3)
-    monkeypatch.setattr("densecap.captioners.search._time_to_look", lambda done, _: done % 8 == 0)
+    monkeypatch.setattr("densecap.captioners.beam._time_to_look", lambda done, _: done % 8 == 0)
     assert [h.tokens for h in beam_search(model, *start, beam_size=3)] == [h.tokens for h in eager]
 
 

@@ -2,14 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from densecap.captioners.sentences import is_broken
-from densecap.captioners.tokenizers import identity_of
-from densecap.captioners.vocabulary import UNKNOWN, Vocabulary
+from densecap.captioners.vocabulary import UNKNOWN, Vocabulary, identity_of
+from densecap.captioners.wording import is_broken
 from tests.support.captioners import Scripted, random_captioner, random_observations
 
 
 def said(script, **options):
-    ((sentence, _),) = Scripted(script, **options).write([None])
+    ((sentence, *_),) = Scripted(script, **options).write([None])
     return sentence
 
 
@@ -64,7 +63,7 @@ def test_one_sentence_is_enough(tokens, sentence):
 @given(st.integers(0, 10_000))
 def test_even_a_random_model_writes_whole_sentences(seed):
     model = random_captioner(words=["a", "the", "of", "dog", "runs"], seed=seed, max_tokens=6)
-    for sentence, score in model.write(random_observations(4, seed)):
+    for sentence, score, _ in model.write(random_observations(4, seed)):
         assert sentence[0].isupper() and sentence.endswith(".") and "<" not in sentence
         assert 0 < score <= 1
 

@@ -1,10 +1,11 @@
 import base64
 import io
 import json
+import signal
+import sys
 import threading
 import time
 
-import httpx2
 import pytest
 from PIL import Image
 
@@ -13,11 +14,17 @@ from densecap import Segment
 from densecap.captioners import server as module
 from densecap.errors import DensecapError, InputError
 from densecap.formats import read_annotations
-from tests.support.commands import refusal, run
+from tests.support.commands import refusal, run, start
 from tests.support.server import fault, prompt_of, reply, serving
 from tests.support.videos import moving_square, write_video
 
 KEY = "sk-very-secret"
+# A shell's background job, as the tests may be, starts with Ctrl-C ignored.
+INTERRUPTIBLE = """
+import signal, densecap.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)
+densecap.cli.main()
+"""
 GOOD = reply("A square moves.")
 
 
@@ -78,7 +85,7 @@ def test_passing_faults_are_tried_again(video, status):
 
 
 def test_a_timeout_is_tried_again(video, monkeypatch):
-    monkeypatch.setattr(module, "TIMEOUT", httpx2.Timeout(0.5, connect=10))
+    monkeypatch.setattr(module, "REPLY_SECONDS", 0.125)
     over = threading.Event()
     with serving(lambda _: over.wait(20) and reply("Too late."), GOOD) as server:
         assert caption(video, server) == ["A square moves."]
@@ -93,7 +100,7 @@ def test_retry_after_is_obeyed(video):
     assert times[1] - times[0] >= 0.3
 
 
-@pytest.mark.parametrize("status", [400, 401, 403, 404])
+@pytest.mark.parametrize("status", [401, 403, 404])
 def test_a_wrong_key_or_model_stops_the_run_with_the_reason_but_not_the_key(video, status):
     with serving(fault(status, f"No use: {KEY}")) as server, pytest.raises(DensecapError) as error:
         caption(video, server, 8, concurrency=1)
@@ -121,7 +128,9 @@ def test_a_redirect_is_not_followed(video):
         (reply(None, refusal="I will not"), "I will not"),
         (reply("A man", "content_filter"), "content filter"),
         (reply("A man walks into a", "length"), "cut off"),
-        (reply("<think>Hm. Let me see.", "length"), "ran out of tokens"),
+        (reply("<think>Hm. Let me see.", "length"), "cut off"),
+        (reply("Got it, let's look at the frames one by one. First", "length"), "cut off"),
+        (reply("Okay!"), "is empty"),
     ],
 )
 def test_what_is_not_a_whole_caption_is_not_written(video, answer, reason):
@@ -136,6 +145,14 @@ def test_what_is_not_a_whole_caption_is_not_written(video, answer, reason):
         ("Hm. So.</think>A dog runs", "A dog runs"),
         ("Dr. Lee and J. Doe meet at 3.5 km. Then they go.", "Dr. Lee and J. Doe meet at 3.5 km."),
         ("Am 3. Mai läuft ein Hund an. Er bellt.", "Am 3. Mai läuft ein Hund an."),
+        ("<thought>Hm.</thought>A *dog* runs.", "A dog runs."),
+        ("Okay! Here is the clip:\n\n**A dog runs.**\n\nLet me know if so.", "A dog runs."),
+        ('Sure, here\'s a caption: "A dog runs."', "A dog runs."),
+        ("## Summary\n- A `dog` runs.\n- It barks.", "A dog runs."),
+        ("Voici la description :\nUn chien court.", "Un chien court."),
+        ("A sign reads: 3 * 4 * 5 and a_b_c.", "A sign reads: 3 * 4 * 5 and a_b_c."),
+        ("Hikers cross a stream.", "Hikers cross a stream."),
+        pytest.param("a" * 60_000, "a" * 60_000, id="one long word"),
         ("犬が走る。猫が寝る。", "犬が走る。"),
     ],
 )
@@ -184,3 +201,102 @@ def test_a_list_of_paths_names_videos_and_picks_them(world, tmp_path):
     for number, inputs in enumerate(([f"@{listing}"], [world.videos, "--only", listing])):
         run("caption", *inputs, *world.flags, "-o", output := tmp_path / f"{number}.jsonl")
         assert sorted(read_annotations(output).videos) == ["green-red", "red-blue"]
+
+
+def test_a_model_that_thinks_long_is_given_room(video):
+    def answer(request):
+        is_short = request["max_tokens"] < 2000
+        return reply("Got it, let's look. Frame one", "length") if is_short else GOOD
+
+    with serving(answer) as server:
+        assert caption(video, server, 3, concurrency=1) == ["A square moves."] * 3
+    assert len(server.requests) == 4 and len({*map(prompt_of, server.requests)}) == 1
+
+
+@pytest.mark.parametrize("refused", [fault(400), fault(500), reply("", "content_filter")])
+def test_an_event_that_is_always_refused_costs_only_itself(video, tmp_path, refused):
+    (tmp_path / "at.csv").write_text("start,end\n0,1\n1,2\n2,3")
+    with serving(lambda r: refused if prompt_of(r) == "0:00.0" else GOOD) as server:
+        command = ["caption", video, "--captioner=server:m", "--server", server.url]
+        command += ["--prompt={start}", "--segments", tmp_path / "at.csv", "-o", tmp_path / "o.csv"]
+        for _ in range(2):
+            assert "clip at 0:00.0" in refusal(*command, status=1)
+            events = read_annotations(tmp_path / "o.csv").videos["clip"].events
+            assert [event.start for event in events] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("answer", "remedy", "requests"),
+    [
+        (fault(500, "image input is not supported - you may need the mmproj"), "projector", 1),
+        (fault(429, "You exceeded your current quota"), "account's quota", 1),
+        (fault(400, "The model x does not exist"), "model's name", 1),
+        (fault(400, "No"), "8 events in a row", 8),
+    ],
+)
+def test_a_lasting_fault_stops_the_run(video, answer, remedy, requests):
+    with serving(answer) as server, pytest.raises(DensecapError, match=remedy):
+        caption(video, server, 20, concurrency=1)
+    assert len(server.requests) == requests
+
+
+def pictures_in(request):
+    urls = [part["image_url"]["url"] for part in request["messages"][0]["content"][:-1]]
+    return [Image.open(io.BytesIO(base64.b64decode(url.split(",")[1]))).size for url in urls]
+
+
+def test_frames_are_tiled_where_a_server_would_drop_or_refuse_some(video):
+    with serving(GOOD) as server:
+        caption(video, server, frames=6)
+    assert pictures_in(server.requests[0]) == [(128, 48)] * 3
+    one = fault(400, "At most 1 image(s) may be provided in one request.")
+    with serving(lambda request: one if len(pictures_in(request)) > 1 else GOOD) as server:
+        assert caption(video, server, 2, concurrency=1) == ["A square moves."] * 2
+    assert [*map(pictures_in, server.requests[1:])] == [[(128, 96)]] * 2
+
+
+def test_requests_that_wait_their_turn_are_not_sent_again(video, monkeypatch):
+    monkeypatch.setattr(module, "REPLY_SECONDS", 1)
+    turn = threading.Lock()
+
+    def one_at_a_time(_):
+        with turn:
+            time.sleep(0.4)
+        return GOOD
+
+    with serving(one_at_a_time) as server:
+        caption(video, server, 4)
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_deeply_nested_reply_is_an_ordinary_error(video, status):
+    with serving((status, b"[" * 100_000, {})) as server, pytest.raises(DensecapError):
+        caption(video, server)
+
+
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
+@pytest.mark.parametrize("scheme", ["http", "socks5", "socks"])
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_server_on_this_machine_is_never_reached_by_proxy(
+    video, monkeypatch, variable, scheme, host
+):
+    with serving(GOOD) as proxy, serving(GOOD) as server:
+        for name in "NO_PROXY", "no_proxy", variable.lower():
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv(variable, f"{scheme}://127.0.0.1:{proxy.server_port}")
+        server.url = server.url.replace("127.0.0.1", host)
+        assert caption(video, server) == ["A square moves."] and not proxy.requests
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_does_not_wait_for_a_hung_request(video):
+    asked, over = threading.Event(), threading.Event()
+    with serving(lambda _: asked.set() or (over.wait(120) and GOOD)) as server:
+        flags = ["--captioner=server:m", "--server", server.url, "--proposer=uniform"]
+        process = start("-c", INTERRUPTIBLE, "caption", video, *flags)
+        assert asked.wait(100)
+        process.send_signal(signal.SIGINT)
+        _, err = process.communicate(timeout=60)
+        over.set()
+    assert process.returncode == 130 and "Traceback" not in err

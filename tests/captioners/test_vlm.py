@@ -4,15 +4,16 @@ import pytest
 import torch
 import transformers
 
-from densecap.captioners.loading import CaptionerOptions, Loader
-from densecap.captioners.search import beam_search
-from densecap.captioners.tokenizers import DEFAULT_VLM
-from densecap.captioners.vlm import Vlm, VlmSettings
+from densecap.captioners.beam import beam_search
+from densecap.captioners.vlm import View, Vlm, VlmSettings
+from densecap.captioners.vocabulary import DEFAULT_VLM
 from densecap.errors import DensecapError, UsageError
 from densecap.events import Segment
 from densecap.features import VideoLibrary
+from densecap.loading import Loader
 from densecap.models import hub
 from densecap.models.packing import packed
+from densecap.options import Captioning
 from densecap.system.devices import Compute, has_onednn
 from tests.support.captioners import CPU
 
@@ -26,7 +27,7 @@ def video(bikes):
 
 def generated(vlm, frames):
     """What transformers' own processor and `generate` make of one segment's frames."""
-    folder = hub.fetch(vlm.name)
+    folder = hub.fetch(vlm.vlm.name)
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     processor = transformers.AutoProcessor.from_pretrained(folder)
     content = [*[{"type": "image"}] * len(frames), {"type": "text", "text": vlm.settings.prompt}]
@@ -47,21 +48,21 @@ def greedy(vlm, video, segments):
 
 
 def test_greedy_decoding_gives_the_tokens_of_generate(video):
-    vlm = Vlm(DEFAULT_VLM, Compute(CPU), VlmSettings(frames=1))
+    vlm = View(Vlm(DEFAULT_VLM, Compute(CPU)), VlmSettings(frames=1))
     (tokens,) = greedy(vlm, video, SEGMENTS[:1])
     assert len(tokens) > 5
     assert tokens == generated(vlm, list(video.frames([4], (512, 512))))
 
 
 def test_so_does_another_model_with_its_own_prompt_and_several_frames(tiny_vlm, video):
-    vlm = Vlm(tiny_vlm, Compute(CPU), VlmSettings("What is this?", frames=2))
+    vlm = View(Vlm(tiny_vlm, Compute(CPU)), VlmSettings("What is this?", frames=2))
     vlm.max_tokens = 8
     frames = list(video.frames([6, 8], (128, 128)))
     assert greedy(vlm, video, SEGMENTS)[1] == generated(vlm, frames)
 
 
 def test_beams_that_share_a_prompt_do_not_mix(tiny_vlm, video):
-    vlm = Vlm(tiny_vlm, Compute(CPU))
+    vlm = View(Vlm(tiny_vlm, Compute(CPU)))
     vlm.max_tokens = 5
     seen = vlm.observe(video, SEGMENTS)
     for observation, found in zip(seen, beam_search(vlm, *vlm.start(seen), 3), strict=True):
@@ -73,7 +74,7 @@ def test_beams_that_share_a_prompt_do_not_mix(tiny_vlm, video):
 
 
 def asking(prompt):
-    return Loader(Compute(CPU), CaptionerOptions(prompt=prompt))
+    return Loader(Compute(CPU), Captioning(prompt=prompt))
 
 
 def test_a_saved_vlm_keeps_its_prompt_unless_told_otherwise(tiny_vlm, tmp_path):
@@ -83,7 +84,7 @@ def test_a_saved_vlm_keeps_its_prompt_unless_told_otherwise(tiny_vlm, tmp_path):
 
 
 def test_a_prompt_cannot_hold_control_tokens(tiny_vlm, video):
-    vlm = Vlm(tiny_vlm, Compute(CPU), VlmSettings("Describe <image>"))
+    vlm = View(Vlm(tiny_vlm, Compute(CPU)), VlmSettings("Describe <image>"))
     with pytest.raises(UsageError, match="control token <image>"):
         vlm.start(vlm.observe(video, SEGMENTS[:1]))
 
@@ -92,7 +93,7 @@ def test_a_model_that_cannot_see_is_refused_by_its_kind(tiny_vlm, tmp_path, vide
     (tmp_path / "tokenizer.json").write_bytes((hub.fetch(tiny_vlm) / "tokenizer.json").read_bytes())
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
     with pytest.raises(DensecapError, match=r"Cannot load the VLM.*GPT2"):
-        Vlm(str(tmp_path), Compute(CPU)).observe(video, SEGMENTS)
+        View(Vlm(str(tmp_path), Compute(CPU))).observe(video, SEGMENTS)
 
 
 @pytest.mark.skipif(not has_onednn(CPU), reason="needs an x86 processor")

@@ -12,11 +12,12 @@ import torch
 import torchvision
 from timm.models._hub import save_for_hf
 
+from densecap import extract
 from densecap.errors import DensecapError, UsageError
-from densecap.features import VideoLibrary, extract
-from densecap.features.backbones import kinetics, load_backbone, p3d, papers, resnext
+from densecap.features import VideoLibrary
+from densecap.features.backbones import load_backbone, papers, zoo
 from densecap.features.backbones.checkpoints import read_checkpoint
-from densecap.features.backbones.fusing import tuned
+from densecap.features.backbones.running import tuned
 from densecap.models import hub
 from densecap.system.devices import choose_compute
 from tests.support.videos import moving_square, write_video
@@ -55,8 +56,8 @@ def test_the_3d_networks_match_the_public_code(shared, name, public):
 @pytest.fixture
 def shallow(monkeypatch):
     """The papers' networks with one block a layer."""
-    for module in (p3d, resnext):
-        monkeypatch.setattr(module, "BLOCKS", (1, 1, 1, 1))
+    for name in "P3D_BLOCKS", "RESNEXT_BLOCKS":
+        monkeypatch.setattr(papers, name, (1, 1, 1, 1))
     resnet = torchvision.models.resnet
     monkeypatch.setattr(
         torchvision.models, "resnet152", partial(resnet.ResNet, resnet.Bottleneck, [1] * 4)
@@ -126,7 +127,7 @@ def test_a_kinetics_model_loads_a_named_file(tmp_path):
     assert result.features["a"]["motion"].rows.shape == (1, 512)
 
 
-@pytest.mark.parametrize("name", [*papers.DESIGNS, *kinetics.CLIPS])
+@pytest.mark.parametrize("name", [*papers.DESIGNS, *zoo.CLIPS])
 def test_no_backbone_runs_without_its_weights(tmp_path, monkeypatch, name):
     def offline(*arguments):
         raise urllib.error.URLError("no network")

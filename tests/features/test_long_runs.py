@@ -1,6 +1,5 @@
 import errno
 import logging
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +9,9 @@ import numpy as np
 import pytest
 import torch
 
+from densecap import extract
 from densecap.errors import DensecapError, UsageError
-from densecap.features import VideoLibrary, extract
+from densecap.features import VideoLibrary
 from densecap.system import console
 from tests.support.videos import moving_square, write_video
 
@@ -19,7 +19,7 @@ IDS = ("b", "v_a", "day/c")
 # Dies without cleaning up, as under SIGKILL, half-way through the second video's second file.
 KILLED = """
 import os, pathlib, sys
-from densecap.features import extract
+from densecap import extract
 whole, written = pathlib.Path.write_bytes, []
 def write(path, content):
     written.append(path)
@@ -72,7 +72,6 @@ def test_killed_and_resumed_equals_unbroken(clips, tiny, tmp_path, unbroken):
     store = tmp_path / "store"
     assert subprocess.run([sys.executable, "-c", KILLED, clips, store, tiny]).returncode
     (leftover,) = store.glob("*/.*.part")
-    os.utime(leftover, (0, 0))
     result = extract(clips, store, backbones=tiny)
     assert (result.kept, result.done) == (IDS[:1], IDS[1:])
     assert contents(store) == unbroken
@@ -126,7 +125,7 @@ def test_the_time_remaining_is_told_even_within_one_video(clips, tiny, monkeypat
     monkeypatch.setattr(console, "LOGGED_PROGRESS_SECONDS", 0)
     with caplog.at_level(logging.INFO, "densecap"):
         extract(clips / "b.mp4", backbones=tiny)
-    assert "Extracting: 50%" in caplog.text and "remaining" in caplog.text
+    assert "Reading b.mp4: 50%" in caplog.text and "remaining" in caplog.text
 
 
 def test_numbered_pictures_give_features(tmp_path, tiny):

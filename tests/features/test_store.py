@@ -17,7 +17,7 @@ STORED = Path(__file__).parents[1] / "stored" / "store-1"
 
 def read(store):
     library = VideoLibrary(stores=store)
-    return library.video("day/clip").features(library.default_spec())
+    return library.video("day/clip").features(library.default_spec)
 
 
 def test_a_store_of_version_1_opens_and_keeps_its_folder_name():
@@ -37,8 +37,8 @@ def test_a_folder_above_a_store_is_not_taken_for_other_peoples_features(tmp_path
 def test_a_newer_store_is_refused(tmp_path):
     store = shutil.copytree(STORED, tmp_path / "store")
     with h5py.File(next(store.rglob("*.h5")), "r+") as file:
-        file.attrs["version"] = 2
-    with pytest.raises(DensecapError, match=r"clip\.h5 has store format 2.*Upgrade"):
+        file.attrs["version"] = 3
+    with pytest.raises(DensecapError, match=r"clip\.h5 has store format 3.*Upgrade"):
         read(store)
     next(store.rglob("*.json")).write_text('{"version": 2}')
     with pytest.raises(DensecapError, match=r"json has store format 2.*Upgrade"):

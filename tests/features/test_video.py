@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
+from densecap import extract
 from densecap.errors import DensecapError, InputError, UsageError
-from densecap.features import FeatureSpec, VideoLibrary, extract
-from densecap.features.sampling import sample
+from densecap.features import FeatureSpec, VideoLibrary
+from densecap.features.computing import sample
 from densecap.features.spec import Preprocessing
+from densecap.run import fill_store
 from densecap.video import VideoFile, decoding
 from tests.support.videos import (
     moving_square,
@@ -111,7 +113,9 @@ def test_a_changed_file_is_not_answered_from_the_store(clips, tiny, tmp_path):
 def test_cached_features_are_read_from_the_store(clips, tiny, tmp_path):
     library = VideoLibrary(clips, backbones=tiny)
     spec = library.spec("flow")
-    assert library.cache(["a", "unknown"], [spec], tmp_path / "cache").done == ("v_a",)
+    library.keep_in(tmp_path / "cache")
+    done, failures = fill_store(library, ["a", "unknown"], [spec])
+    assert (done, list(failures)) == ({"a": True}, ["unknown"])
     assert [library.video(id).is_stored(spec) for id in "ab"] == [True, False]
 
 

@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 
 from densecap.errors import InputError, UsageError
-from densecap.events import Event, Segment
-from densecap.formats import Annotations, VideoLabels, VideoResult, read_annotations
+from densecap.events import Event, Segment, Timeline
+from densecap.formats import Annotations, read_annotations
+from tests.support.captions import labels_of
 
 EVENT = Event(1, 2, "A dog runs.", 0.5)
-SPLIT = Annotations(
-    "a.json", {"a": VideoLabels(split="training"), "b": VideoLabels(split="validate")}
-)
+SPLIT = Annotations("a.json", {"a": labels_of(split="training"), "b": labels_of(split="validate")})
 
 
 @pytest.mark.parametrize(
@@ -30,13 +29,13 @@ def test_a_missing_split_is_refused_with_the_choices():
 @pytest.mark.parametrize(
     ("data", "labels"),
     [
-        ({"a": [EVENT]}, VideoLabels((EVENT,))),
-        ({"a": (Segment(1, 2, 0.5),)}, VideoLabels((Event(1, 2, "", 0.5),))),
-        ({"a": "One."}, VideoLabels(descriptions=("One.",))),
-        ({"a": ["One.", "Two."]}, VideoLabels(descriptions=("One.", "Two."))),
-        ({"a": {"timestamps": np.array([[1, 2]])}}, VideoLabels((Event(1, 2, ""),))),
-        (VideoResult("a", 9, (EVENT,)), VideoLabels((EVENT,), duration=9)),
-        ([VideoResult("a", 9, ())], VideoLabels(duration=9)),
+        ({"a": [EVENT]}, labels_of((EVENT,))),
+        ({"a": (Segment(1, 2, 0.5),)}, labels_of((Event(1, 2, "", 0.5),))),
+        ({"a": "One."}, labels_of(descriptions=("One.",))),
+        ({"a": ["One.", "Two."]}, labels_of(descriptions=("One.", "Two."))),
+        ({"a": {"timestamps": np.array([[1, 2]])}}, labels_of((Event(1, 2, ""),))),
+        (Timeline("a", 9, (EVENT,)), labels_of((EVENT,), duration=9)),
+        ([Timeline("a", 9, ())], labels_of(duration=9)),
     ],
 )
 def test_data_in_memory(data, labels):
@@ -45,7 +44,7 @@ def test_data_in_memory(data, labels):
 
 def test_a_bare_list_of_events_is_anonymous():
     read = read_annotations([EVENT])
-    assert read.anonymous and read.videos == {"video": VideoLabels((EVENT,))}
+    assert read.anonymous and read.videos == {"video": labels_of((EVENT,))}
 
 
 def test_data_in_memory_is_checked_like_a_file():

@@ -9,7 +9,7 @@ import torch
 
 from densecap.errors import InputError
 from densecap.features import VideoLibrary
-from densecap.proposals import choose_story, load_proposer, load_proposer_file
+from densecap.proposals import load_proposer, load_proposer_file, select_events
 from densecap.registry import PROPOSERS
 from densecap.system.devices import Compute
 from tests.support.rows import RowVideo, planted, recall, scenes, spans_of
@@ -19,7 +19,7 @@ SIGHTED = [name for name in PROPOSERS.built_in if name != "uniform"]
 
 
 def story(name, video, **options):
-    return choose_story(load_proposer(name, CPU).propose(video), **options)
+    return select_events(load_proposer(name, CPU).propose(video), **options)
 
 
 @pytest.mark.parametrize("name", PROPOSERS.built_in)
@@ -62,8 +62,8 @@ def test_clear_scenes_are_found_exactly(name):
 def test_a_film_has_hundreds_of_events_or_a_dozen_chapters(name):
     video, spans = scenes(np.random.default_rng(0).integers(5, 20, 200).tolist())
     proposals = load_proposer(name, CPU).propose(video)
-    assert recall(choose_story(proposals), spans) > 0.9
-    chapters = spans_of(choose_story(proposals, max_events=12))
+    assert recall(select_events(proposals), spans) > 0.9
+    chapters = spans_of(select_events(proposals, max_events=12))
     assert len(chapters) == 12
     assert [0, *chapters[:, 1]] == [*chapters[:, 0], video.duration]
 
@@ -71,7 +71,7 @@ def test_a_film_has_hundreds_of_events_or_a_dozen_chapters(name):
 def test_a_real_clip_is_cut_at_its_shots(bikes):
     video = VideoLibrary(bikes).video("bikes")
     for name in SIGHTED:
-        shots = choose_story(load_proposer(name, CPU).propose(video), video, granularity="shots")
+        shots = select_events(load_proposer(name, CPU).propose(video), video, granularity="shots")
         assert np.unique(spans_of(shots)) == pytest.approx([0, 1.2, 3.04, 5.48, 7.48, 9.68, 10])
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from densecap.errors import UsageError
 from densecap.events import Segment
-from densecap.proposals import Proposals, choose_story
+from densecap.proposals import Proposals, select_events
 from densecap.proposals.changepoint import Changepoint
 from densecap.proposals.signal import Signal
 from tests.support.rows import RowVideo, scenes, spans_of
@@ -15,7 +15,7 @@ from tests.support.rows import RowVideo, scenes, spans_of
 
 def story(*candidates, **options):
     ranked = sorted((Segment(*candidate) for candidate in candidates), key=lambda c: -c.score)
-    return spans_of(choose_story(Proposals(100.0, tuple(ranked)), **options)).tolist()
+    return spans_of(select_events(Proposals(100.0, tuple(ranked)), **options)).tolist()
 
 
 def test_good_parts_beat_a_fair_whole_and_the_reverse():
@@ -27,8 +27,8 @@ def test_a_long_span_wins_over_its_parts_only_if_it_is_one_take():
     parts = [Segment(start, start + 50, 0.6) for start in range(0, 200, 50)]
     candidates = (Segment(0, 200, 0.9), *parts)
     varied, calm = np.eye(4).repeat(5, axis=0), np.ones((20, 1))
-    assert choose_story(Proposals(200.0, candidates, signal=Signal.even(varied, 200))) == parts
-    assert choose_story(Proposals(200.0, candidates, signal=Signal.even(calm, 200))) == [
+    assert select_events(Proposals(200.0, candidates, signal=Signal.even(varied, 200))) == parts
+    assert select_events(Proposals(200.0, candidates, signal=Signal.even(calm, 200))) == [
         candidates[0]
     ]
 
@@ -54,15 +54,15 @@ def test_chapters_join_the_scenes_that_look_alike():
     video, _ = scenes([10] * 6, noise=0.02)
     places, _ = scenes([20, 40], seed=1, noise=0)
     proposals = Changepoint().propose(RowVideo(video.rows + places.rows * 0.9, 60.0))
-    assert len(choose_story(proposals)) == 6
-    assert spans_of(choose_story(proposals, max_events=2)).tolist() == [[0, 20], [20, 60]]
+    assert len(select_events(proposals)) == 6
+    assert spans_of(select_events(proposals, max_events=2)).tolist() == [[0, 20], [20, 60]]
 
 
 def test_a_short_event_joins_the_neighbour_most_like_it():
     candidates = tuple(Segment(*span, 0.9) for span in [(0, 4), (4, 5), (5, 10)])
     for first_rows, expected in ((4, [[0, 4], [4, 10]]), (5, [[0, 5], [5, 10]])):
         signal = Signal.even(np.eye(2)[(np.arange(10) < first_rows).astype(int)], 10)
-        found = choose_story(Proposals(10.0, candidates, signal=signal), min_length=2)
+        found = select_events(Proposals(10.0, candidates, signal=signal), min_length=2)
         assert spans_of(found).tolist() == expected
 
 

@@ -13,14 +13,14 @@ import torch
 from densecap.errors import InputError, UsageError
 from densecap.events import Event
 from densecap.features import FeatureSpec
-from densecap.formats import VideoLabels
-from densecap.models.modelfile import ModelFile, read_model
-from densecap.proposals import choose_story, load_proposer_file
-from densecap.proposals.three_stage.view import View
+from densecap.models.files import ModelFile, read_model
+from densecap.proposals import load_proposer_file, select_events
+from densecap.proposals.three_stage.inputs import View
 from densecap.system.devices import Compute
-from densecap.training import proposer_data
+from densecap.training import proposer_tasks
 from densecap.training.proposer import train_proposer
 from densecap.training.proposer_tasks import StageTask, match_anchors
+from tests.support.captions import labels_of
 from tests.support.rows import SPEC, RowVideo, planted, recall, scenes, spans_of
 from tests.support.training import assert_same_weights
 
@@ -106,7 +106,7 @@ def test_features_that_do_not_fit_in_memory_are_read_again(tmp_path, monkeypatch
     monkeypatch.setattr(RowVideo, "features", lambda v, spec: reads.append(v) or features(v, spec))
     train(tmp_path / "kept")
     assert reads.count(TRAINING[0][0]) == 1
-    monkeypatch.setattr(proposer_data, "KEPT_BYTES", 0)
+    monkeypatch.setattr(proposer_tasks, "KEPT_BYTES", 0)
     train(tmp_path / "read")
     assert reads.count(TRAINING[0][0]) > 3
     assert_same_weights(tmp_path / "kept", tmp_path / "read")
@@ -114,7 +114,7 @@ def test_features_that_do_not_fit_in_memory_are_read_again(tmp_path, monkeypatch
 
 def test_training_sees_the_windows_of_a_long_video_as_proposing_does(learnt):
     video, model = scenes([20, 7, 31, 22])[0], learnt[1]
-    examples = proposer_data.Windows(model, [(video, VideoLabels())])
+    examples = proposer_tasks.Windows(model, [(video, labels_of())])
     assert len(examples) == 5
     for index, (_, _, window) in enumerate(examples.windows):
         expected = View.of(model.streams(video), window, model.settings)
@@ -141,14 +141,14 @@ def test_two_processes_learn_together(tmp_path):
 def test_untidy_annotations_and_odd_videos_train(tmp_path, preset):
     untidy = tuple(Event(*span, "") for span in [(9, 3), (4, 4), (-2, 5), (20, 500), (90, 95)])
     training = [
-        (TRAINING[0][0], VideoLabels(untidy)),
-        (TRAINING[1][0], VideoLabels()),
-        (RowVideo(np.ones((1, 3)), 0.04), VideoLabels((Event(0, 0.04, ""),))),
-        (RowVideo(np.zeros((300, 3)), 150.0), VideoLabels((Event(0, 150, ""),))),
+        (TRAINING[0][0], labels_of(untidy)),
+        (TRAINING[1][0], labels_of()),
+        (RowVideo(np.ones((1, 3)), 0.04), labels_of((Event(0, 0.04, ""),))),
+        (RowVideo(np.zeros((300, 3)), 150.0), labels_of((Event(0, 150, ""),))),
     ]
     specs = SPEC, FeatureSpec("other", 5)
     model = train(tmp_path / "model", training, {"batch_size": 3}, specs, preset=preset)
-    assert choose_story(model.propose(UNSEEN[0][0]))
+    assert select_events(model.propose(UNSEEN[0][0]))
 
 
 def test_a_cpu_trains_in_float32_whatever_the_precision(tmp_path):
@@ -176,7 +176,6 @@ def test_init_starts_from_a_model(tmp_path, learnt):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"preset": "huge"}, "paper, small"),
         ({"changes": {"depth": 3}}, "Unknown setting"),
         ({"changes": {"steps": 0}}, "steps must be"),
         ({"changes": {"curves": False, "anchors": False}}, "No stage"),
@@ -190,7 +189,7 @@ def test_wrong_settings_are_refused(tmp_path, options, message):
 
 def test_captions_without_times_are_refused(tmp_path):
     with pytest.raises(InputError, match="timestamps"):
-        train(tmp_path / "model", [(TRAINING[0][0], VideoLabels(descriptions=("A dog.",)))])
+        train(tmp_path / "model", [(TRAINING[0][0], labels_of(descriptions=("A dog.",)))])
 
 
 def test_other_files_are_refused(tmp_path, learnt):

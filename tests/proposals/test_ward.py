@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.proposals.ward import hierarchy, merges
+from densecap.proposals.signal import hierarchy, merges
 
 
 def squared_error(rows, lengths):

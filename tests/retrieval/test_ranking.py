@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from densecap.events import Event
 from densecap.features import Features, FeatureSpec
-from densecap.retrieval import CaptionIndex, Ranking
+from densecap.ranking import CaptionIndex, Ranking
 
 WIDTH = 8
 QUERY = np.eye(WIDTH, dtype=np.float32)[0]

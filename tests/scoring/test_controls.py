@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from densecap.events import Event
-from densecap.formats import Annotations, VideoLabels
-from densecap.scoring import blind, compare, score
-from tests.support.captions import timed_videos
+from densecap.formats import Annotations
+from densecap.scoring import compare, score
+from tests.support.captions import labels_of, timed_videos
 from tests.support.commands import run
 
 PROTOCOLS = [None, "2021", "paragraph", "clips", "proposals"]
@@ -20,13 +20,13 @@ PROTOCOLS = [None, "2021", "paragraph", "clips", "proposals"]
 @pytest.fixture(autouse=True)
 def small_family(monkeypatch):
     for name, value in {"COUNTS": (1, 2), "GRID": 10, "SENTENCES_PER_WEIGHT": 1}.items():
-        monkeypatch.setattr(blind, name, value)
-    monkeypatch.setattr("densecap.scoring.resampling.ROUNDS", 200)
+        monkeypatch.setattr(f"densecap.scoring.controls.{name}", value)
+    monkeypatch.setattr("densecap.scoring.controls.ROUNDS", 200)
 
 
 def lasting(videos, durations):
     pairs = zip(videos.items(), durations, strict=True)
-    return Annotations("labels", {id: VideoLabels(tuple(e), (), d) for (id, e), d in pairs})
+    return Annotations("labels", {id: labels_of(tuple(e), (), d) for (id, e), d in pairs})
 
 
 def distinct_videos(count):

@@ -8,7 +8,7 @@ from densecap.errors import DensecapError, UsageError
 from densecap.scoring import score
 from densecap.scoring.engines import reference
 from densecap.scoring.engines.native import NativeEngine
-from densecap.scoring.items import Items
+from densecap.scoring.tally import Items
 from tests.scoring.known_values import KNOWN_VALUES, PREDICTIONS, REFERENCES
 from tests.support.captions import sentence, timed_videos
 

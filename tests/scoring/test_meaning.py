@@ -10,8 +10,7 @@ import transformers
 
 from densecap.errors import DensecapError
 from densecap.events import Event
-from densecap.models import sentence_embedding
-from densecap.models.sentence_embedding import SentenceEmbedder
+from densecap.models.embedding import SentenceEmbedder
 from densecap.scoring import compare, score
 from tests.support.commands import run
 
@@ -41,61 +40,27 @@ def cosine(model):
     return lambda first, second: float(np.dot(*embed([first, second])))
 
 
-def configured(model, folder, pooling, modules=("Transformer", "Pooling"), **settings):
-    shutil.copytree(model, folder, dirs_exist_ok=True)
-    listed = [
-        {"type": f"sentence_transformers.models.{kind}", "path": f"{n}_{kind}" if n else ""}
-        for n, kind in enumerate(modules)
-    ]
-    (folder / "1_Pooling").mkdir()
-    for name, content in {
-        "modules.json": listed,
-        "1_Pooling/config.json": pooling,
-        "sentence_bert_config.json": settings,
-    }.items():
-        (folder / name).write_text(json.dumps(content))
-    return str(folder)
-
-
-@pytest.mark.parametrize(
-    ("pooling", "pool"),
-    [
-        (None, lambda tokens: tokens.mean(0)),
-        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda t: t[0]),
-        ({"pooling_mode_lasttoken": True}, lambda tokens: tokens[-1]),
-        ({"pooling_mode_weightedmean_tokens": True}, lambda t: torch.arange(1.0, len(t) + 1) @ t),
-        (
-            {"pooling_mode_mean_sqrt_len_tokens": True, "pooling_mode_max_tokens": True},
-            lambda tokens: torch.cat([tokens.amax(0), tokens.sum(0) / len(tokens) ** 0.5]),
-        ),
-    ],
-)
-@torch.no_grad()
-def test_a_batch_is_pooled_as_the_model_asks(model, tmp_path, monkeypatch, pooling, pool):
-    monkeypatch.setattr(sentence_embedding, "_TOKENS_AT_ONCE", 20)
-    name = configured(model, tmp_path, pooling) if pooling else str(model)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    encoder, texts = transformers.AutoModel.from_pretrained(model), [OWL, CAT, FOX]
-    for text, found in zip(texts, SentenceEmbedder(name)(texts), strict=True):
-        alone = pool(encoder(**tokenizer(text, return_tensors="pt")).last_hidden_state[0])
-        np.testing.assert_allclose(found, alone / alone.norm(), atol=1e-5)
-
-
 def test_long_blank_and_ill_formed_texts(model, tmp_path):
-    name = configured(model, tmp_path, {"pooling_mode_mean_tokens": True}, max_seq_length=5)
-    embed = SentenceEmbedder(name)
-    long, cut, blank, odd = embed(["red foxes dig " * 999, "red foxes dig", " ", "owls \ud800"])
+    embed = SentenceEmbedder(str(model))
+    long, cut, blank, odd = embed(
+        ["red foxes dig " * 999, "red foxes dig " * 200, " ", "owls \ud800"]
+    )
     np.testing.assert_allclose(long, cut, atol=1e-6)
     assert not blank.any() and np.linalg.norm(odd) == pytest.approx(1)
     assert embed([]).shape == (0, 8)
 
 
-def test_a_model_that_would_be_misread_is_refused(model, tmp_path):
-    with pytest.raises(DensecapError, match="cannot be used to embed sentences"):
+@pytest.mark.parametrize("where", ["config.json", "modules.json"])
+def test_a_models_own_code_is_neither_run_nor_offered(model, tmp_path, monkeypatch, where):
+    shutil.copytree(model, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass A: ...")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.A", "AutoModel": "own.A"}}
+    modules = [{"idx": 0, "name": "0", "path": "", "type": "own.A"}]
+    (tmp_path / where).write_text(json.dumps(config if where == "config.json" else modules))
+    monkeypatch.setattr("builtins.input", lambda *_: "y")
+    with pytest.raises(DensecapError, match="code of its own"):
         SentenceEmbedder(str(tmp_path))
-    dense = configured(model, tmp_path, {}, ("Transformer", "Pooling", "Dense"))
-    with pytest.raises(DensecapError, match="Dense module"):
-        SentenceEmbedder(dense)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_events_are_paired_by_overlap_and_a_stray_one_scores_zero(model, cosine):
@@ -104,7 +69,7 @@ def test_events_are_paired_by_overlap_and_a_stray_one_scores_zero(model, cosine)
     report = score(predictions, references, tious=[0.25, 0.5, 0.9], meaning=model)
     of_v = np.array([(cosine(CAT, FOX) + cosine(CAT, OWL)) / 3, cosine(CAT, FOX) / 2, 0])
     assert report.per_tiou["Meaning"] == pytest.approx((of_v + 1) / 3, abs=1e-5)
-    assert f"|meaning:{model.resolve()}|" in report.signature
+    assert f"|meaning:{model.name}|" in report.signature
     others = {name: value for name, value in report.scores.items() if name != "Meaning"}
     assert others == score(predictions, references, tious=[0.25, 0.5, 0.9]).scores
 

@@ -11,10 +11,9 @@ from pycocoevalcap.rouge.rouge import Rouge
 from densecap.errors import InputError
 from densecap.scoring import score
 from densecap.scoring.engines.native import NativeEngine
-from densecap.scoring.items import Items
 from densecap.scoring.metrics import meteor
-from densecap.scoring.metrics.keys import ABSENT, KeyTable
-from densecap.scoring.metrics.meteor import pairs
+from densecap.scoring.metrics.compiled import ABSENT, KeyTable
+from densecap.scoring.tally import Items
 from tests.support.captions import PLAIN_WORDS
 
 words = st.sampled_from(["a", "b", "c", "d", "1\xa01/2"])
@@ -63,7 +62,7 @@ def test_meteor_takes_the_best_reference():
 
 def test_meteor_uses_stems_and_paraphrases():
     texts = ["he xylophoned", "he xylophoning", "in front of", "before"]
-    stemmed, paraphrased = pairs.pair_statistics(texts, np.array([0, 2]), np.array([1, 3]))
+    stemmed, paraphrased = meteor.pair_statistics(texts, np.array([0, 2]), np.array([1, 3]))
     assert stemmed[8:12].sum() == 2
     assert paraphrased[16:20].tolist() == [1, 1, 1, 0]
 
@@ -88,7 +87,7 @@ def test_a_caption_past_the_limit_is_refused():
 
 
 def test_a_pair_with_too_many_matches_is_refused(monkeypatch):
-    monkeypatch.setattr(pairs, "MAX_CANDIDATES", 1 << 17)
+    monkeypatch.setattr(meteor, "MAX_CANDIDATES", 1 << 17)
     with pytest.raises(InputError, match="too long and repetitive"):
         meteor_of("man " * 400, "man " * 399)
 

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import pytest
 
-from densecap.scoring.metrics.compiled import kernel
-from densecap.scoring.metrics.keys import read_sentences
-from densecap.scoring.metrics.meteor import paraphrase_index
-from densecap.scoring.metrics.meteor.paraphrase_index import open_index
-from densecap.scoring.metrics.meteor.phrases import find_spans
+from densecap.scoring.metrics.compiled import kernel, read_sentences
+from densecap.scoring.metrics.meteor import lexicon
+from densecap.scoring.metrics.meteor.lexicon import open_index
+from densecap.scoring.metrics.meteor.matching import find_spans
 
 ENTRIES = [("big", "very large"), ("tiny", "small"), ("big", "huge"), ("big", "vast")]
 
@@ -34,9 +33,9 @@ def files_in(folder):
 
 
 def test_the_index_is_built_once(table, tmp_path, monkeypatch):
-    monkeypatch.setattr(paraphrase_index, "_BLOCK_BYTES", 5)  # blocks that end inside entries
+    monkeypatch.setattr(lexicon, "_BLOCK_BYTES", 5)  # blocks that end inside entries
     check(open_index(table, tmp_path))
-    monkeypatch.delattr(paraphrase_index, "_build")
+    monkeypatch.delattr(lexicon, "_build")
     check(open_index(table, tmp_path))
 
 

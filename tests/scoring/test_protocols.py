@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from densecap.events import Event, Segment
 from densecap.scoring import score
-from densecap.scoring.metrics.ordered import best_ordered_sums
+from densecap.scoring.metrics.rouge import best_ordered_sums
 from densecap.scoring.protocols import activitynet, soda, timed_events
 from tests.support.captions import timed_videos
 

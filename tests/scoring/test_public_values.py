@@ -9,11 +9,10 @@ import pytest
 
 from densecap.formats import read_annotations
 from densecap.scoring import score
-from densecap.scoring.items import Items
 from densecap.scoring.metrics import meteor
-from densecap.scoring.metrics.meteor.lexicon import lexicon, stem
-from densecap.scoring.metrics.meteor.normalise import normalise
-from densecap.scoring.metrics.meteor.pairs import pair_statistics
+from densecap.scoring.metrics.meteor import pair_statistics
+from densecap.scoring.metrics.meteor.lexicon import load_lexicon, normalise, stem
+from densecap.scoring.tally import Items
 from densecap.scoring.tokenizer import Tokenizer, blank_non_ascii
 
 ROWS = 25
@@ -92,7 +91,7 @@ def test_tokens(folder):
 
 def test_normaliser(folder):
     for case in step(folder, "meteor_normalised.jsonl"):
-        assert normalise(case["tokens"], lexicon().prefixes) == case["normalised"]
+        assert normalise(case["tokens"], load_lexicon().prefixes) == case["normalised"]
 
 
 def test_stems(folder):

@@ -7,7 +7,7 @@ import pytest
 
 from densecap.events import Event, Segment
 from densecap.scoring import compare, score
-from densecap.scoring.display import render
+from densecap.scoring.report import render
 from tests.support.captions import timed_videos
 
 HIT, MISS = [Segment(0, 10)], [Segment(20, 30)]

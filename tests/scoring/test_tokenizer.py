@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.scoring.metrics.meteor.lexicon import lexicon
-from densecap.scoring.metrics.meteor.normalise import normalise
+from densecap.scoring.metrics.meteor.lexicon import load_lexicon, normalise
 from densecap.scoring.tokenizer import Tokenizer, scan
 from tests.support.captions import ODD_WORDS
 
@@ -55,4 +54,4 @@ def test_any_text_becomes_one_line_that_can_be_encoded(caption):
     ],
 )
 def test_meteors_normaliser(tokens, words):
-    assert normalise(tokens, lexicon().prefixes) == words
+    assert normalise(tokens, load_lexicon().prefixes) == words

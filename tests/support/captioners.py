@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from densecap.captioners import ARCHITECTURES
 from densecap.captioners.decoder import Decoder
-from densecap.captioners.loading import ARCHITECTURES
 from densecap.captioners.vocabulary import Vocabulary
 from densecap.events import Segment
 from densecap.features import FeatureSpec

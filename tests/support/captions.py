@@ -2,7 +2,7 @@
 
 import random
 
-from densecap.events import Event
+from densecap.events import Event, Timeline
 
 # Inflections, synonyms and paraphrases of one another, so that every METEOR matcher has work.
 _PLAIN = (
@@ -34,3 +34,7 @@ def timed_videos(seed, count, most_events=4):
         f"v{number}": [event() for _ in range(generator.randint(1, most_events))]
         for number in range(count)
     }
+
+
+def labels_of(events=(), descriptions=(), duration=None, split=None):
+    return Timeline("", duration, events, descriptions, split)

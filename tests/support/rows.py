@@ -7,8 +7,8 @@ import numpy as np
 from densecap.events import Event, temporal_iou
 from densecap.features import Features, FeatureSpec
 from densecap.features.spec import nearest
-from densecap.formats import VideoLabels
-from densecap.speech import Transcript
+from densecap.text import Track
+from tests.support.captions import labels_of
 
 WIDTH = 24
 SPEC = FeatureSpec("made-up", WIDTH)
@@ -21,7 +21,7 @@ class RowVideo:
     rows: np.ndarray
     duration: float
     id: str = "generated"
-    transcript = Transcript()
+    speech = Track()
 
     def default_spec(self):
         return SPEC
@@ -58,7 +58,7 @@ def planted(seed):
         first = half + chance.integers(1, 31 - length)
         rows[first : first + length, : WIDTH // 2] += 4
         events.append(Event(first / 2, (first + length) / 2, ""))
-    return RowVideo(rows, 32.0), VideoLabels(tuple(events))
+    return RowVideo(rows, 32.0), labels_of(tuple(events))
 
 
 def spans_of(segments):

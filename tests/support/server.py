@@ -29,7 +29,7 @@ class _Handler(BaseHTTPRequestHandler):
         request |= {"path": self.path, "key": self.headers["Authorization"]}
         self.server.requests.append(request)
         status, body, headers = self.server.answer(request)
-        content = json.dumps(body).encode()
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(OSError):  # the client may have given up
             self.send_response(status)
             for name, value in {"Content-Length": len(content), **headers}.items():

@@ -2,7 +2,7 @@
 
 import torch
 
-from densecap.models.modelfile import read_model
+from densecap.models.files import read_model
 from densecap.system.devices import Compute
 from densecap.training.captioner import CaptionerTraining, TrainOptions
 from tests.support.captioners import CPU, SPEC, tiny_settings
@@ -19,7 +19,10 @@ QUICK = {"learning_rate": 0.02, "decay": 1, "warmup_steps": 0, "batch_size": 4, 
 def set_up(architecture="lstm-t", reward=None, parent=None, resume=False, **changes):
     changes = tiny_settings(architecture) | QUICK | {"word_dropout": 0} | changes
     return CaptionerTraining(
-        TrainOptions(model=architecture, reward=reward, changes=changes, resume=resume), parent
+        TrainOptions(
+            "captioner", {}, "", model=architecture, reward=reward, settings=changes, resume=resume
+        ),
+        parent,
     )
 
 

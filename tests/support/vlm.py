@@ -3,7 +3,7 @@
 import torch
 import transformers
 
-from densecap.captioners.tokenizers import DEFAULT_VLM
+from densecap.captioners.vocabulary import DEFAULT_VLM
 from densecap.models import hub
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from densecap.captioners.stacked_lstm import PortableLstm
+from densecap.captioners.vit_lstm import PortableLstm
 from densecap.errors import DensecapError, UsageError
 from densecap.models import packing
 from densecap.models.pretrained import loading

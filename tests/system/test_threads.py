@@ -3,7 +3,7 @@ import os
 import pytest
 import torch
 
-from densecap.system import threads
+from densecap.system import process as threads
 from tests.support.commands import start
 
 

@@ -3,15 +3,16 @@ import torch
 
 import densecap
 from densecap import Segment
-from densecap.captioners.loading import CaptionerOptions, Loader
-from densecap.captioners.trainable import PADDING
-from densecap.captioners.vlm import Vlm
-from densecap.captioners.vlm.adapting import AdapterSettings, TrainableVlm
-from densecap.captioners.vlm.network import Network
+from densecap.captioners.lstm import PADDING
+from densecap.captioners.vlm import View, Vlm
+from densecap.captioners.vlm_network import Network
 from densecap.captioners.vocabulary import END
 from densecap.features import VideoLibrary
-from densecap.models.modelfile import read_model
+from densecap.loading import Loader
+from densecap.models.files import read_model
+from densecap.options import Captioning
 from densecap.system.devices import CPU
+from densecap.training.adapter import AdapterSettings, TrainableVlm
 from densecap.training.data import most_typical
 from tests.support.captioners import clips_saying
 from tests.support.commands import refusal, run
@@ -20,7 +21,7 @@ from tests.support.training import assert_same_weights
 
 @pytest.fixture(autouse=True)
 def brief(monkeypatch):
-    monkeypatch.setattr(Vlm, "max_tokens", 6)
+    monkeypatch.setattr(View, "max_tokens", 6)
 
 
 def command(world, tiny_vlm, output, *flags):
@@ -32,7 +33,7 @@ def command(world, tiny_vlm, output, *flags):
 def test_sentences_that_share_a_prompt_score_as_the_merged_model_says_each_alone(
     world, tiny_vlm, tmp_path
 ):
-    model = TrainableVlm(Vlm(tiny_vlm, CPU), AdapterSettings(size=64, rank=2), tmp_path)
+    model = TrainableVlm(View(Vlm(tiny_vlm, CPU)), AdapterSettings(size=64, rank=2), tmp_path)
     torch.manual_seed(0)
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.2)
@@ -71,7 +72,7 @@ def test_an_adapter_learns_resumes_and_looks_at_each_clip_once(
     file = read_model(tmp_path / "m")
     assert [file.details[key] for key in ("name", "frames", "size")] == [tiny_vlm, 1, 64]
     assert {name.split(".")[0] for name in file.tensors} == {"connector", "text"}
-    assert Loader(CPU, CaptionerOptions(frames=3)).load(tmp_path / "m").settings.frames == 3
+    assert Loader(CPU, Captioning(frames=3)).load(tmp_path / "m").settings.frames == 3
 
     options = {"videos": world.videos, "epochs": 1, "reward": "cider"}
     densecap.train("captioner", world.labels, tmp_path / "r", init=tmp_path / "m", **options)

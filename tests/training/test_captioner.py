@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from densecap.captioners.loading import ARCHITECTURES, load_trainable
 from densecap.captioners.vocabulary import END
 from densecap.errors import DensecapError, UsageError
 from densecap.features import FeatureSpec
-from densecap.models.modelfile import read_model
+from densecap.loading import ARCHITECTURES, load_trainable
+from densecap.models.files import read_model
 from densecap.system.devices import Compute, choose_compute
 from densecap.training.captioner import CaptionerTraining, TrainOptions
-from densecap.training.evaluation import observe_clips
+from densecap.training.data import observe_clips
 from densecap.training.loop import Trainer
 from tests.support.captioners import CPU, SPEC, clips_saying
 from tests.support.training import SENTENCES, set_up, train
@@ -20,7 +20,7 @@ from tests.support.training import SENTENCES, set_up, train
 
 def sentences_of(path, clips):
     model = load_trainable(path).freeze()
-    return tuple(said for said, _ in model.write(observe_clips(model, clips)))
+    return tuple(said for said, *_ in model.write(observe_clips(model, clips)))
 
 
 def same_weights(first, second):

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 from densecap.errors import InputError
-from densecap.video import VideoFile, limits
+from densecap.video import VideoFile
+from densecap.video.container import MAX_HOURS
 from tests.support.videos import damage, mangled, number_of, numbered_frames, write_video
 
 
@@ -94,7 +95,7 @@ def test_damage_in_the_middle_loses_only_the_middle(tmp_path, caplog):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_more_than_a_day_is_refused(tmp_path, name):
-    hours = range(0, (limits.MAX_HOURS + 2) * 3600, 3600)
+    hours = range(0, (MAX_HOURS + 2) * 3600, 3600)
     path = write_video(tmp_path / name, numbered_frames(len(hours)), 1, times=hours)
     assert "25 hours" in refusal(path)
 
@@ -108,7 +109,7 @@ def test_huge_and_needle_thin_pictures_are_refused(tmp_path):
 
 
 def test_a_huge_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("densecap.video.container.MAX_FILE_BYTES", 100)
     assert "larger than the limit" in refusal(write_video(tmp_path / "a.mp4", numbered_frames(2)))
 
 

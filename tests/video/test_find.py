@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 from densecap.errors import InputError, UsageError
-from densecap.video import VideoFile, find_videos, limits
+from densecap.video import VideoFile, find_videos
+from densecap.video.container import MAX_FOLDER_DEPTH
 from tests.support.videos import number_of, numbered_frames, write_video
 
 
@@ -44,7 +45,7 @@ def test_two_files_with_one_id_are_refused_but_one_file_twice_is_not(tmp_path):
 def test_folders_without_videos_and_too_deep_ones_are_refused(tmp_path):
     with pytest.raises(InputError, match="no video files"):
         find_videos([tmp_path])
-    touch(tmp_path, "d/" * (limits.MAX_FOLDER_DEPTH + 1) + "a.mp4")
+    touch(tmp_path, "d/" * (MAX_FOLDER_DEPTH + 1) + "a.mp4")
     with pytest.raises(InputError, match="nested deeper"):
         find_videos([tmp_path])
 

@@ -9,6 +9,7 @@ import pytest
 from av.video.reformatter import VideoReformatter
 
 from densecap.errors import InputError
+from densecap.features.rows import StoredRows
 from densecap.video import VideoFile
 from tests.support.videos import number_of, numbered_frames
 
@@ -42,6 +43,10 @@ def write_tracks(path, *, picture=0.0, sound=None, cover=None):
     return path
 
 
+def rows_of_first_release(path):
+    return StoredRows(path, None, fingerprint=fingerprint_of_first_release(path))
+
+
 def fingerprint_of_first_release(path):
     content, status = path.read_bytes(), path.stat()
     facts = f"{status.st_size} {status.st_mtime_ns}".encode()
@@ -56,7 +61,7 @@ def test_a_late_picture_is_timed_from_the_sound(tmp_path, name):
     with av.open(file.path) as container:
         first = next(container.decode(video=0)).time
     assert next(file.frames_at([0])).start + file.origin == pytest.approx(first)
-    assert file.fingerprint != fingerprint_of_first_release(file.path)
+    assert not rows_of_first_release(file.path).is_of(file)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +74,7 @@ def test_other_videos_start_with_their_first_frame_and_keep_their_stored_feature
     file = VideoFile(write_tracks(tmp_path / name, picture=picture, sound=sound))
     assert file.duration == pytest.approx(2)
     assert file.origin == pytest.approx(picture, abs=0.07)
-    assert file.fingerprint == fingerprint_of_first_release(file.path)
+    assert rows_of_first_release(file.path).is_of(file)
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.mov"])
@@ -78,7 +83,7 @@ def test_a_still_is_never_chosen_over_a_moving_track(tmp_path, name, codec):
     file = VideoFile(write_tracks(tmp_path / name, cover=codec))
     assert file.duration == pytest.approx(2)
     assert [number_of(one) for one in file.pictures([1.5])] == [15]
-    assert file.fingerprint != fingerprint_of_first_release(file.path)
+    assert not rows_of_first_release(file.path).is_of(file)
 
 
 def test_sound_with_a_cover_as_its_track_is_no_video(tmp_path):

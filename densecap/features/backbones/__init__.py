@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from densecap.errors import DensecapError, UsageError, blaming
+from densecap.errors import DensecapError, UsageError, wrap_errors
 from densecap.features.backbones.base import Backbone, of_module
 from densecap.features.backbones.running import encoder
-from densecap.features.backbones.timm_models import load_timm
+from densecap.features.backbones.zoo import load_timm
 from densecap.features.spec import FeatureSpec
 from densecap.registry import BACKBONES
 from densecap.system.files import stamp
@@ -34,7 +34,7 @@ def _load(request: str, *stamps: str) -> Backbone:
                 return entry.create(name, weights)
             if weights:
                 raise UsageError(f"The plug-in {name} loads its own weights. Leave out ={weights}.")
-            with blaming(f"The plug-in {name}", DensecapError):
+            with wrap_errors(f"The plug-in {name}", DensecapError):
                 return of_module(name, entry.point.load()())
         if Path(request).is_dir() or (not weights and Path(request).name != request):
             return load_timm(request)

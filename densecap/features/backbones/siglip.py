@@ -119,7 +119,7 @@ def _find(model: str) -> tuple[Path, str]:
 
 def _weights(folder: Path) -> Weights:
     """The files are mapped, so only what is used is read."""
-    files = map(safetensors.torch.load_file, folder.glob("*.safetensors"))
+    files = map(safetensors.torch.load_file, hub.weight_files(folder))
     return {key: tensor for file in files for key, tensor in file.items()}
 
 

@@ -7,10 +7,9 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from densecap.formats.ids import without_extension
-from densecap.formats.readers import notation
-from densecap.formats.readers.cells import split_rows
 from densecap.formats.readers.collector import Collector
 from densecap.formats.readers.records import Record
+from densecap.formats.readers.tables import split_rows
 from densecap.formats.readers.values import (
     Malformed,
     as_list,
@@ -21,6 +20,7 @@ from densecap.formats.readers.values import (
     listing,
     lists_objects,
     objects,
+    parse_json,
     required,
     shown,
 )
@@ -111,11 +111,11 @@ def read_via_table(text: str) -> list[Record] | None:
         if not cells[0].startswith("#"):
             row = dict(zip(header[1].strip().split(","), cells, strict=False))
             with at("line", line):
-                files = as_list(notation.parse(required(row, "file_list")), "'file_list'")
+                files = as_list(parse_json(required(row, "file_list")), "'file_list'")
                 times = [row.get(f"temporal_segment_{edge}") for edge in ("start", "end")]
                 if "temporal_coordinates" in row:
-                    times = notation.parse(row["temporal_coordinates"])
-                rows += _via_rows(files, times, notation.parse(required(row, "metadata")))
+                    times = parse_json(row["temporal_coordinates"])
+                rows += _via_rows(files, times, parse_json(required(row, "metadata")))
     return rows
 
 

@@ -1,11 +1,14 @@
-"""Checking single values, and saying where in a file a bad one stands."""
+"""Reading single values as people and programs spell them, and saying where a bad one stands."""
 
+import ast
+import json
 import math
 import numbers
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -14,12 +17,23 @@ from densecap.system.console import printable
 
 T = TypeVar("T")
 
+_CUT_FROM = re.compile(r"_(\d{1,6})_(\d{1,6})\Z")
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)")
 _TIMECODE = re.compile(r"(\d\d?)[:;](\d\d)[:;](\d\d)([:;])(\d{2,3})")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
 _PAIR = re.compile(r"[\[(]?([\d:.]+) *(?:-->|[-\u2013,]|to) *([\d:.]+)[\])]?")
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring, _BRIEF.maxlevel = 120, 2
+
+_MARKED = re.compile(r"[+-]?\d*([.,])\d+(?:[eE][+-]?\d+)?")
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019\xa0\u202f])\d{3}(?:\2\d{3})*)([.,]\d+)?")
+
+MAX_PRINTED_CHARACTERS = 2_000_000  # Python's parser needs hundreds of bytes for each
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_JSON = re.compile(r"\s*(?:\{|\[(?!\d+:\d))")  # but not a chapter's [0:00]
+_PRINTED = re.compile(r"^[\[{]{1,2}'", re.MULTILINE)  # a script's log may come before it
 
 
 class Malformed(Exception):
@@ -207,3 +221,71 @@ def required(record: Mapping[Any, Any], *names: str) -> Any:
         if name in record:
             return record[name]
     raise Malformed(f"there is no '{names[0]}' among {shown(list(record))}. Add it.")
+
+
+def decimal_marks(cells: Iterable[str], delimiter: str) -> set[str]:
+    """The marks that the table's clear numbers use, or else the one usual with its delimiter."""
+    marks = set()
+    for cell in cells:
+        if found := _MARKED.fullmatch(cell):
+            if not _EITHER_WAY.fullmatch(cell):
+                marks.add(found[1])
+        elif (found := _GROUPED.fullmatch(cell)) and found[3]:
+            marks.add(found[3][0])
+    return marks or {"," if delimiter == ";" else "."}
+
+
+def plain_number(cell: str, marks: set[str]) -> str:
+    """The cell as Python spells a number. Anything else, a clock time too, is left as it is."""
+    if (found := _EITHER_WAY.fullmatch(cell)) and found[1] not in marks:
+        whole, fraction = cell.split(found[1])
+        raise Malformed(
+            f"{shown(cell)} may have a decimal mark or a thousands mark. "
+            f"Write {whole}{found[1]}{fraction}0 or {whole}{fraction}."
+        )
+    if _MARKED.fullmatch(cell):
+        return cell.replace(",", ".")
+    if found := _GROUPED.fullmatch(cell):
+        return found[1].replace(found[2], "") + (found[3] or "").replace(",", ".")
+    return cell
+
+
+def fits_json(text: str) -> bool:
+    return bool(_JSON.match(text) or _PRINTED.search(text))
+
+
+def parse_json(text: str) -> Any:
+    """The one value in `text`, or a list of them if there is one on each line."""
+    if len(text) < MAX_PRINTED_CHARACTERS and (printed := _PRINTED.search(text)):
+        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+            return ast.literal_eval(text[printed.start() :].strip())
+    decoder, values, position = json.JSONDecoder(object_pairs_hook=_without_repeats), [], 0
+    try:
+        while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            value, position = decoder.raw_decode(text, position)
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise Malformed(
+            f"it is not valid JSON at line {error.lineno}, column {error.colno} "
+            f"({error.msg.removesuffix(' at')}). Mend it there, or see if the file was cut short."
+        ) from None
+    except RecursionError:
+        raise Malformed("it is nested about 1,000 levels deep or more. Check the path.") from None
+    except ValueError:
+        raise Malformed("it holds a number of thousands of digits. Check the path.") from None
+    return values[0] if len(values) == 1 else values
+
+
+def _without_repeats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would keep only the last of two videos with the same id."""
+    record = dict(fields)
+    if len(record) < len(fields):
+        ((name, _),) = Counter(name for name, _ in fields).most_common(1)
+        raise Malformed(f"{shown(name)} stands twice in one object. Join the two, or delete one.")
+    return record
+
+
+def duration_in_name(id: str) -> float | None:
+    """MSVD and VATEX name a clip SOURCE_START_END."""
+    times = _CUT_FROM.search(id)
+    return as_duration(int(times[2]) - int(times[1])) if times else None

@@ -1,67 +1,57 @@
 """Writing results in the format that a file's extension names."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 from densecap.errors import UsageError
-from densecap.formats.results import VideoResult, has_sentences, in_rank_order
-from densecap.formats.writers import (
-    chapters,
-    clip_folder,
-    json_lines,
-    page,
-    spreadsheet,
-    submission,
-    subtitles,
-)
-from densecap.formats.writers.writer import Writer
+from densecap.events import Timeline
+from densecap.formats.results import Writer, in_rank_order
+from densecap.formats.writers import clip_folder, page, subtitles
+from densecap.formats.writers.records import CSV, JSON, JSONL
+from densecap.formats.writers.subtitles import FFMETADATA, YOUTUBE
 from densecap.system.console import printable
-from densecap.system.files import PathLike, replacing
+from densecap.system.files import PathLike, Placer, replacing
 
 WRITERS = {
-    ".json": submission.JSON,
-    ".csv": spreadsheet.CSV,
+    ".json": JSON,
+    ".csv": CSV,
     ".srt": subtitles.SRT,
     ".vtt": subtitles.VTT,
     ".html": page.HTML,
-    ".jsonl": json_lines.JSONL,
-    ".txt": chapters.YOUTUBE,
-    ".ffmeta": chapters.FFMETADATA,
+    ".jsonl": JSONL,
+    ".txt": YOUTUBE,
+    ".ffmeta": FFMETADATA,
 }
 MAX_NAME_LENGTH = 255  # of a file or a folder: bytes on Linux, characters elsewhere
 
 
 def write_results(
-    results: Sequence[VideoResult],
+    results: Sequence[Timeline],
     path: PathLike,
     *,
     ids: Sequence[str] | None = None,
-    provenance: Mapping[str, Any] | None = None,
+    place: Placer = replacing,
     cut: clip_folder.Cutter | None = None,
+    spared: Collection[str] = (),
 ) -> list[Path]:
     """Write each file whole or not at all, and return the paths written.
 
     `ids` are the videos that were asked for: the files keep their names though some failed.
-    `provenance` is plain JSON that says which models, prompt and options made the results.
-    `cut` is needed for clips.
+    Clips need `cut`, and those that are there of the `spared` videos stay.
     """
     path = Path(path)
-    if provenance:
-        results = [replace(result, provenance=provenance) for result in results]
     if is_clips(path):
         assert cut
-        return clip_folder.write_clips(results, _folder_of(path), cut)
-    writer = _writer(path, has_sentences(results))
+        return clip_folder.write_clips(results, folder_of(path), cut, place, spared)
+    writer = _writer(path, sentences=True)
     if writer.one_video and len(results if ids is None else ids) != 1:
         files = {_file_of(result.id, path): [result] for result in results}
     else:
         files = {path: list(results)} if results or not writer.one_video else {}
     for target, held in files.items():
         with (
-            replacing(target) as temporary,
+            place(target) as temporary,
             # A file's name that is not valid Unicode leaves surrogates in its id.
             temporary.open(
                 "w", encoding=writer.encoding, errors="backslashreplace", newline=""
@@ -78,7 +68,7 @@ def output_paths(path: PathLike, ids: Sequence[str], *, sentences: bool) -> list
     """
     path = Path(path)
     if is_clips(path):
-        return [_folder_of(path) / clip_folder.TABLE]
+        return [folder_of(path) / clip_folder.TABLE]
     if _writer(path, sentences).one_video and len(ids) != 1:
         return [_file_of(id, path) for id in ids]
     return [path]
@@ -104,7 +94,7 @@ def _writer(path: Path, sentences: bool) -> Writer:
     return able[extension]
 
 
-def _folder_of(path: Path) -> Path:
+def folder_of(path: Path) -> Path:
     """trip.srt becomes trip-srt/. Plain trip/ may hold the videos and their own subtitles."""
     return path.with_name(f"{path.stem}-{path.suffix[1:]}")
 
@@ -121,4 +111,4 @@ def _file_of(id: str, path: Path) -> Path:
             f"{'bytes' if in_bytes else 'characters'}, and the limit is {MAX_NAME_LENGTH}. Give "
             "the video a shorter name, or write .json or .csv."
         )
-    return _folder_of(path) / name
+    return folder_of(path) / name

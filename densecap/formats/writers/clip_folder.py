@@ -2,14 +2,13 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from densecap.events import Event, Segment
-from densecap.formats.escaping import to_cell
-from densecap.formats.results import VideoResult, sentence_of
-from densecap.system.files import replacing
+from densecap.events import Event, Timeline
+from densecap.formats.spelling import from_cell, to_cell
+from densecap.system.files import Placer
 
 EXTENSION = ".mp4"
 TABLE = "metadata.csv"
@@ -22,42 +21,53 @@ _SPLIT = re.compile(
     r"(?<![a-zA-Z])(?:train(?:ing)?|val(?:id|idation)?|dev|test(?:ing)?|eval(?:uation)?)(?![a-z])"
 )
 
-Clips = Mapping[Path, Event | Segment]
+Clips = Mapping[Path, Event]
 # Writes one video's clips, and says whether it could. Decoding is not this package's job.
-Cutter = Callable[[VideoResult, Clips], bool]
+Cutter = Callable[[Timeline, Clips], bool]
 
 
-def write_clips(results: Sequence[VideoResult], folder: Path, cut: Cutter) -> list[Path]:
-    """The table comes last, so that it never describes clips other than those beside it."""
+def write_clips(
+    results: Sequence[Timeline], folder: Path, cut: Cutter, place: Placer, spared: Collection[str]
+) -> list[Path]:
+    """The table is emptied first and filled last: it never describes other clips than are there."""
     digits = max(3, len(str(sum(len(result.events) for result in results))))
-    numbers = count(1)
-    rows: dict[Path, tuple[object, ...]] = {}
-    with replacing(folder / TABLE) as temporary:
-        (folder / TABLE).unlink(missing_ok=True)
-        for result in results:
-            clips = dict(_named(result, folder, numbers, digits))
-            if clips and cut(result, clips):
-                rows |= {path: _row(path, result.id, event) for path, event in clips.items()}
-        with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.write(",".join(_COLUMNS) + "\r\n")
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
-                rows[at] for at in sorted(rows)
-            )
-    return [*sorted(rows), folder / TABLE]
+    numbers, table = count(1), folder / TABLE
+    rows: dict[Path, Sequence[object]] = {}
+    folder.mkdir(parents=True, exist_ok=True)
+    if table.exists():
+        with table.open(encoding="utf-8", errors="replace", newline="") as file:
+            earlier = [row for row in csv.reader(file) if len(row) == len(_COLUMNS)]
+        rows = {folder / row[0]: row for row in earlier[1:] if from_cell(row[3]) in spared}
+        _write_table(rows, table, place)
+    for result in results:
+        clips = dict(_named(result, folder, numbers, digits))
+        if clips and cut(result, clips):
+            rows |= {path: _row(path, result.id, event) for path, event in clips.items()}
+    _write_table(rows, table, place)
+    return [*sorted(rows), table]
+
+
+def _write_table(rows: Mapping[Path, Sequence[object]], table: Path, place: Placer) -> None:
+    with (
+        place(table) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        file.write(",".join(_COLUMNS) + "\r\n")
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows[at] for at in sorted(rows))
 
 
 def _named(
-    result: VideoResult, folder: Path, numbers: Iterator[int], digits: int
-) -> Iterator[tuple[Path, Event | Segment]]:
+    result: Timeline, folder: Path, numbers: Iterator[int], digits: int
+) -> Iterator[tuple[Path, Event]]:
     """By rank or in order, then by video, as in 001-trip.mp4."""
     letters = re.sub(r"[^\w-]+", "-", result.id)[-MOST_ID_LETTERS:].strip("-")
     name = _SPLIT.sub(lambda word: word[0].capitalize(), letters)
-    events: Sequence[Event | Segment] = result.events
+    events: Sequence[Event] = result.events
     for event, number in zip(events, result.ranks or numbers, strict=False):
         yield folder / f"{number:0{digits}}-{name}{EXTENSION}", event
 
 
-def _row(path: Path, id: str, event: Event | Segment) -> tuple[object, ...]:
+def _row(path: Path, id: str, event: Event) -> tuple[object, ...]:
     start, end = round(float(event.start), 3), round(float(event.end), 3)
     score = float(f"{event.score:.6g}")
-    return path.name, to_cell(sentence_of(event)), score, to_cell(id), start, end
+    return path.name, to_cell(event.sentence), score, to_cell(id), start, end

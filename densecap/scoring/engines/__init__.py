@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Protocol
 
-from densecap.scoring.items import Items
-from densecap.scoring.ragged import Floats, Ints
-from densecap.scoring.tally import Tally
+from densecap.scoring.tally import Floats, Ints, Items, Tally
 
 
 class Engine(Protocol):

@@ -5,14 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from densecap.scoring.items import CAPTION_METRICS, Items
-from densecap.scoring.metrics import bleu, cider, meteor, rouge
-from densecap.scoring.metrics.ngrams import count_ngrams
-from densecap.scoring.ragged import Floats, Ints, ratio, sums
-from densecap.scoring.tally import Tally, named
+from densecap.scoring.metrics import meteor, rouge
+from densecap.scoring.metrics.ngrams import (
+    BLEU_COLUMNS,
+    bleu_scores,
+    bleu_statistics,
+    cider_scores,
+    count_ngrams,
+)
+from densecap.scoring.tally import CAPTION_METRICS, Floats, Ints, Items, Tally, named, ratio, sums
 from densecap.scoring.tokenizer import Tokenizer
 
-_SECTIONS = np.cumsum([bleu.COLUMNS, meteor.COLUMNS, 2])
+_SECTIONS = np.cumsum([BLEU_COLUMNS, meteor.COLUMNS, 2])
 
 
 class NativeEngine:
@@ -47,9 +51,9 @@ def _statistics(items: Items, corpora: Ints) -> list[Floats]:
 
 def _bleu_and_cider(items: Items, corpora: Ints) -> tuple[Floats, Floats]:
     bags = count_ngrams(items.sentences)
-    return bleu.statistics(items, bags), cider.scores(items, bags, corpora)
+    return bleu_statistics(items, bags), cider_scores(items, bags, corpora)
 
 
 def _scores(totals: Floats) -> Floats:
     of_bleu, of_meteor, averaged, count = np.split(totals, _SECTIONS, axis=1)
-    return np.column_stack([bleu.scores(of_bleu), meteor.scores(of_meteor), ratio(averaged, count)])
+    return np.column_stack([bleu_scores(of_bleu), meteor.scores(of_meteor), ratio(averaged, count)])

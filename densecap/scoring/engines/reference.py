@@ -17,9 +17,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from densecap.errors import DensecapError
-from densecap.scoring.items import CAPTION_METRICS, Items
-from densecap.scoring.ragged import Floats, Ints
-from densecap.scoring.tally import Tally, named
+from densecap.scoring.tally import CAPTION_METRICS, Floats, Ints, Items, Tally, named
 from densecap.scoring.tokenizer import one_line
 from densecap.system.console import printable, progress
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from densecap.scoring.items import Items
-from densecap.scoring.ragged import Floats
+from densecap.models.embedding import SentenceEmbedder
+from densecap.scoring.tally import Floats, Items
 from densecap.system.console import progress
 
 MEANING = "Meaning"
@@ -14,8 +14,6 @@ class Meaning:
     """Scores sentences as they were written, untokenised. Each is embedded only once."""
 
     def __init__(self, model: str) -> None:
-        from densecap.models.sentence_embedding import SentenceEmbedder  # it needs torch
-
         self._embed = SentenceEmbedder(model)
         self.model = self._embed.address
         self._vectors: dict[str, np.ndarray] = {}

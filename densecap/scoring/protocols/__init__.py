@@ -6,11 +6,11 @@ from itertools import chain
 from typing import Self
 
 from densecap.errors import InputError, UsageError
-from densecap.formats import VideoLabels
+from densecap.events import Timeline
+from densecap.options import Scoring
 from densecap.scoring.engines import Engine
 from densecap.scoring.lineup import Lineup, sentences_of
 from densecap.scoring.metrics.meaning import Meaning
-from densecap.scoring.options import Options
 from densecap.scoring.protocols import activitynet, proposals, soda, whole_videos
 from densecap.scoring.tally import Tally
 from densecap.system.console import log
@@ -27,7 +27,7 @@ class Scorer:
     """One protocol, ready to score any predictions. Only those that read sentences have engines."""
 
     protocol: str
-    options: Options
+    options: Scoring
     engine: Engine | None
     meaning: Meaning | None
 
@@ -51,7 +51,7 @@ class _Kind:
     worded: bool
 
     @classmethod
-    def of(cls, column: Iterable[VideoLabels | None]) -> Self:
+    def of(cls, column: Iterable[Timeline | None]) -> Self:
         videos = [video for video in column if video and (video.events or video.descriptions)]
         return cls(
             not videos or any(video.events for video in videos),
@@ -59,14 +59,14 @@ class _Kind:
         )
 
 
-def choose_protocols(lineups: Sequence[Lineup], options: Options) -> tuple[str, ...]:
+def choose_protocols(lineups: Sequence[Lineup], options: Scoring) -> tuple[str, ...]:
     """Protocols that every one of the sets of predictions can be scored by."""
     protocols = _choose(lineups, options.protocol)
     for flag, given, users in (
         ("`tious`", options.tious, _WITH_THRESHOLDS),
         ("`max_proposals_per_video`", options.max_proposals_per_video, _WITH_THRESHOLDS),
         ("`soda_references`", options.soda_references != "mean", {"soda"}),
-        ("`meaning`", options.meaning, _WITH_SENTENCES),
+        ("`meaning`", options.meaning or None, _WITH_SENTENCES),
     ):
         if given and users.isdisjoint(protocols):
             log.warning("%s has no effect on the protocol '%s'.", flag, protocols[0])

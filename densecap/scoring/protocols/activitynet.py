@@ -7,14 +7,13 @@ from itertools import chain
 import numpy as np
 
 from densecap.events import Event
+from densecap.options import Scoring
 from densecap.scoring.engines import Engine
-from densecap.scoring.items import CAPTION_METRICS, Items
 from densecap.scoring.lineup import Lineup
 from densecap.scoring.metrics.meaning import MEANING, Meaning
-from densecap.scoring.options import Options
 from densecap.scoring.protocols.timed_events import (
     Overlaps,
-    Timeline,
+    TimedEvents,
     as_written,
     batches,
     events_of,
@@ -22,8 +21,20 @@ from densecap.scoring.protocols.timed_events import (
     padded_union,
     tokenized,
 )
-from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ratio, sums
-from densecap.scoring.tally import Scores, Tally, harmonic_mean, named
+from densecap.scoring.tally import (
+    CAPTION_METRICS,
+    Floats,
+    Ints,
+    Items,
+    Scores,
+    Tally,
+    bounds_of,
+    harmonic_mean,
+    named,
+    owners,
+    ratio,
+    sums,
+)
 
 TIOUS = (0.3, 0.5, 0.7, 0.9)
 MAX_PROPOSALS = 1000
@@ -35,10 +46,10 @@ Videos = Sequence[Sequence[Event]]
 
 
 def tally(
-    lineup: Lineup, options: Options, engine: Engine | None, meaning: Meaning | None
+    lineup: Lineup, options: Scoring, engine: Engine | None, meaning: Meaning | None
 ) -> Tally:
     """Without an engine, only recall and precision."""
-    tious = options.tious or TIOUS
+    tious = tuple(options.tious or TIOUS)
     limit = options.max_proposals_per_video or MAX_PROPOSALS
     filler = FILLERS[options.protocol or "2018"]
     predicted = [events[:limit] for events in events_of(lineup.predictions)]
@@ -47,7 +58,7 @@ def tally(
     sizes = np.array([[len(events) for events in file] for file in files]).T  # videos x files
     parts = []
     for batch in batches(np.fromiter(map(len, predicted), int) * sizes.sum(1), _PAIRS_AT_ONCE):
-        sides = Timeline.of(predicted[batch]), Timeline.of(pooled[batch])
+        sides = TimedEvents.of(predicted[batch]), TimedEvents.of(pooled[batch])
         pairs = overlaps(*sides, padded_union, min(tious))
         found = [_captions(*sides, pairs, tious, filler, engine)] if engine else []
         found += [_meaning(*sides, pairs, tious, meaning)] if meaning else []
@@ -73,8 +84,8 @@ def _explain_zero_cider(scores: Scores, predicted: Videos) -> list[str]:
 
 
 def _captions(
-    predicted: Timeline,
-    referenced: Timeline,
+    predicted: TimedEvents,
+    referenced: TimedEvents,
     pairs: Overlaps,
     tious: Sequence[float],
     filler: str,
@@ -99,8 +110,8 @@ def _captions(
 
 
 def _meaning(
-    predicted: Timeline,
-    referenced: Timeline,
+    predicted: TimedEvents,
+    referenced: TimedEvents,
     pairs: Overlaps,
     tious: Sequence[float],
     meaning: Meaning,
@@ -120,7 +131,9 @@ def _meaning(
     return found
 
 
-def _detection(predicted: Timeline, sizes: Ints, pairs: Overlaps, tious: Sequence[float]) -> Floats:
+def _detection(
+    predicted: TimedEvents, sizes: Ints, pairs: Overlaps, tious: Sequence[float]
+) -> Floats:
     """Each video's recall and precision, each from the reference file that gives the highest."""
     files = sizes.shape[1]
     cell = owners(bounds_of(sizes.ravel()))  # of each reference event, in `sizes`

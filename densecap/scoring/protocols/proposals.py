@@ -5,11 +5,10 @@ from operator import attrgetter
 
 import numpy as np
 
+from densecap.options import Scoring
 from densecap.scoring.lineup import Column, Lineup
-from densecap.scoring.options import Options
-from densecap.scoring.protocols.timed_events import Timeline, events_of, overlaps
-from densecap.scoring.ragged import Floats, Ints, owners, sums
-from densecap.scoring.tally import Scores, Tally, mean_over_files, named
+from densecap.scoring.protocols.timed_events import TimedEvents, events_of, overlaps
+from densecap.scoring.tally import Floats, Ints, Scores, Tally, mean_over_files, named, owners, sums
 
 TIOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 BUDGET = 100  # proposals per video, on average
@@ -17,11 +16,11 @@ STEPS = 100  # points on the curve
 _REPORTED = (1, 5, 10, 100)
 
 
-def tally(lineup: Lineup, options: Options) -> Tally:
+def tally(lineup: Lineup, options: Scoring) -> Tally:
     """With several reference files, the mean of the scores against each."""
-    tious, budget = options.tious or TIOUS, options.max_proposals_per_video or BUDGET
+    tious, budget = tuple(options.tious or TIOUS), options.max_proposals_per_video or BUDGET
     by_score = partial(sorted, key=attrgetter("score"), reverse=True)
-    ranked = Timeline.of(list(map(by_score, events_of(lineup.predictions))))
+    ranked = TimedEvents.of(list(map(by_score, events_of(lineup.predictions))))
     in_file = len(ranked.events) + sum(len(video.events) for video in lineup.unknown.values())
     counts = sorted({n for n in (*_REPORTED, budget) if n <= budget and STEPS * n % budget == 0})
     # Each score is a weighted sum of the curve's points. The area is that of trapezoids.
@@ -35,7 +34,7 @@ def tally(lineup: Lineup, options: Options) -> Tally:
                 f"{wasted} proposals are for videos that a reference file lacks, and the protocol "
                 "counts them against the budget. `only_present` leaves them out."
             )
-        truth = Timeline.of(events_of(column))
+        truth = TimedEvents.of(events_of(column))
         rows.append(np.column_stack([_hits(truth, ranked, used, tious, weights), truth.counts]))
     names = ["AUC", *(f"AR@{count}" for count in counts)]
 
@@ -66,7 +65,7 @@ def _used(counts: Ints, column: Column, budget: int, in_file: int) -> tuple[Ints
 
 
 def _hits(
-    truth: Timeline, ranked: Timeline, used: Ints, tious: tuple[float, ...], weights: Floats
+    truth: TimedEvents, ranked: TimedEvents, used: Ints, tious: tuple[float, ...], weights: Floats
 ) -> Floats:
     """For each video, its events found: for each weighting of the steps, at each threshold."""
     pairs = overlaps(truth, ranked, lambda lengths, hull, shared: lengths - shared, min(tious))

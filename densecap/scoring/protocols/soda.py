@@ -8,13 +8,12 @@ from operator import attrgetter
 import numpy as np
 
 from densecap.events import Event
+from densecap.options import Scoring
 from densecap.scoring.engines import Engine
-from densecap.scoring.items import Items
 from densecap.scoring.lineup import Lineup
 from densecap.scoring.metrics.meaning import MEANING, Meaning
-from densecap.scoring.options import Options
 from densecap.scoring.protocols.timed_events import (
-    Timeline,
+    TimedEvents,
     as_written,
     batches,
     events_of,
@@ -22,14 +21,13 @@ from densecap.scoring.protocols.timed_events import (
     padded_union,
     tokenized,
 )
-from densecap.scoring.ragged import Floats, ratio
-from densecap.scoring.tally import Scores, Tally, mean_over_files
+from densecap.scoring.tally import Floats, Items, Scores, Tally, mean_over_files, ratio
 
 _PAIRS_AT_ONCE = 1 << 19
 _ANY_OVERLAP = np.nextafter(0.0, 1.0)
 
 
-def tally(lineup: Lineup, options: Options, engine: Engine, meaning: Meaning | None) -> Tally:
+def tally(lineup: Lineup, options: Scoring, engine: Engine, meaning: Meaning | None) -> Tally:
     """Meaning is SODA_c with the cosine in METEOR's place."""
     names = ["SODA_c", *([MEANING] if meaning else [])]
     way = options.soda_references
@@ -66,9 +64,9 @@ def _f_scores(
     meaning: Meaning | None,
 ) -> Floats:
     """A row for each pair of stories, and a column for each metric."""
-    from densecap.scoring.metrics.ordered import best_ordered_sums  # numba is slow to import
+    from densecap.scoring.metrics.rouge import best_ordered_sums  # numba is slow to import
 
-    ours, theirs = Timeline.of(predicted), Timeline.of(referenced)
+    ours, theirs = TimedEvents.of(predicted), TimedEvents.of(referenced)
     rows, columns, tious = overlaps(theirs, ours, padded_union, _ANY_OVERLAP)
     if not len(tious):
         return np.zeros((len(predicted), 2 if meaning else 1))

@@ -9,9 +9,8 @@ import numpy as np
 
 from densecap.events import Event
 from densecap.scoring.engines import Engine
-from densecap.scoring.items import Items, numbered
 from densecap.scoring.lineup import Column
-from densecap.scoring.ragged import Floats, Ints, bounds_of, owners, ranges, ratio
+from densecap.scoring.tally import Floats, Ints, Items, bounds_of, numbered, owners, ranges, ratio
 from densecap.scoring.tokenizer import blank_non_ascii
 
 _PAIRS_AT_ONCE = 1 << 19
@@ -19,7 +18,7 @@ _EPSILON = 1e-8
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimedEvents:
     """The events of video v are `events[bounds[v]:bounds[v + 1]]`."""
 
     events: Sequence[Event]
@@ -59,7 +58,7 @@ def padded_union(lengths: Floats, hull: Floats, shared: Floats) -> Floats:
     return np.minimum(hull, lengths) + _EPSILON
 
 
-def overlaps(first: Timeline, second: Timeline, union: Union, least: float) -> Overlaps:
+def overlaps(first: TimedEvents, second: TimedEvents, union: Union, least: float) -> Overlaps:
     """The pairs whose tIoU is at least `least`."""
     video = owners(first.bounds)
     counts, found = second.counts[video], []
@@ -86,7 +85,7 @@ def events_of(column: Column) -> list[tuple[Event, ...]]:
     return [video.events if video else () for video in column]
 
 
-def as_written(first: Timeline, ours: Ints, second: Timeline, theirs: Ints) -> Items:
+def as_written(first: TimedEvents, ours: Ints, second: TimedEvents, theirs: Ints) -> Items:
     """The untokenised sentences of pairs of events, one from each timeline."""
     sentences, numbers = numbered([*first.sentences, *second.sentences])
     return Items.of_pairs(sentences, numbers[ours], numbers[len(first.events) + theirs])

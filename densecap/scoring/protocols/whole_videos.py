@@ -7,13 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from densecap.errors import InputError
-from densecap.formats import VideoLabels
+from densecap.events import Timeline
 from densecap.scoring.engines import Engine
-from densecap.scoring.items import Items
 from densecap.scoring.lineup import Lineup, quoted, sentences_of
 from densecap.scoring.metrics.meaning import MEANING, Meaning
-from densecap.scoring.ragged import Floats, ratio
-from densecap.scoring.tally import Scores, Tally
+from densecap.scoring.tally import Floats, Items, Scores, Tally, ratio
 
 _LETTERS = re.compile("[A-Za-z]+")
 
@@ -51,7 +49,7 @@ def tally_paragraphs(lineup: Lineup, engine: Engine, meaning: Meaning | None) ->
     return _tally(items, words, engine, meaning)
 
 
-def _caption(video: VideoLabels | None) -> str:
+def _caption(video: Timeline | None) -> str:
     if video and video.descriptions:
         return video.descriptions[0]
     if video and video.events:
@@ -59,7 +57,7 @@ def _caption(video: VideoLabels | None) -> str:
     return ""
 
 
-def _paragraphs(video: VideoLabels) -> Sequence[str]:
+def _paragraphs(video: Timeline) -> Sequence[str]:
     if video.descriptions:
         return video.descriptions
     return [" ".join(sentences)] if (sentences := sentences_of(video)) else []

@@ -3,26 +3,27 @@ import json
 import pytest
 
 from densecap.events import Event
-from densecap.formats import VideoLabels, read_annotations
+from densecap.formats import read_annotations
+from tests.support.captions import labels_of
 
 ONE, TWO = Event(0.5, 4, "One."), Event(4, 9, "Two.")
 WRAPPER = {"version": "VERSION 1.0", "external_data": {"used:": True}}
 
 
 def described(*sentences, **fields):
-    return VideoLabels(descriptions=sentences, **fields)
+    return labels_of(descriptions=sentences, **fields)
 
 
 LAYOUTS = {
     "ActivityNet Captions": (
         {"v_a": {"duration": 9, "timestamps": [[0.5, 4], [4, 9]], "sentences": ["One.", "Two."]}},
-        {"v_a": VideoLabels((ONE, TWO), duration=9)},
+        {"v_a": labels_of((ONE, TWO), duration=9)},
     ),
     "numbers as strings": (
         {"a": {"duration": "9", "timestamps": [["0.5", "0:04"]], "sentences": ["One."]}},
-        {"a": VideoLabels((ONE,), duration=9)},
+        {"a": labels_of((ONE,), duration=9)},
     ),
-    "ActivityNet's test ids": (["v_a", "v_b"], {"v_a": VideoLabels(), "v_b": VideoLabels()}),
+    "ActivityNet's test ids": (["v_a", "v_b"], {"v_a": labels_of(), "v_b": labels_of()}),
     "paragraphs": ({"v_a": "One. Two."}, {"v_a": described("One. Two.")}),
     "YouCook2": (
         {
@@ -35,7 +36,7 @@ LAYOUTS = {
                 }
             }
         },
-        {"a": VideoLabels((ONE,), (), 9, "training")},
+        {"a": labels_of((ONE,), (), 9, "training")},
     ),
     "ActivityNet 1.3": (
         {
@@ -43,11 +44,11 @@ LAYOUTS = {
             "taxonomy": [],
             "database": {"a": {"annotations": [{"segment": [1, 2], "label": "Surfing"}]}},
         },
-        {"a": VideoLabels((Event(1, 2, ""),))},
+        {"a": labels_of((Event(1, 2, ""),))},
     ),
     "YouCook2's placeholders": (
         {"v_a": {"duration": 9, "timestamps": [[0, 1]], "sentences": ["None"]}},
-        {"v_a": VideoLabels(duration=9)},
+        {"v_a": labels_of(duration=9)},
     ),
     "MSR-VTT": (
         {
@@ -76,11 +77,11 @@ LAYOUTS = {
     "COCO results": ([{"image_id": 7, "caption": "One."}], {"7": described("One.")}),
     "submission": (
         WRAPPER | {"results": {"v_a": [{"sentence": "One.", "timestamp": [0.5, 4]}], "v_b": []}},
-        {"v_a": VideoLabels((ONE,)), "v_b": VideoLabels()},
+        {"v_a": labels_of((ONE,)), "v_b": labels_of()},
     ),
     "proposals": (
         WRAPPER | {"results": {"a": [{"segment": [1, 2], "score": 0.9}]}},
-        {"a": VideoLabels((Event(1, 2, "", 0.9),))},
+        {"a": labels_of((Event(1, 2, "", 0.9),))},
     ),
     "PDVC": (
         WRAPPER
@@ -99,24 +100,24 @@ LAYOUTS = {
                 ]
             },
         },
-        {"v_a": VideoLabels((Event(1, 2, "One.", 0.7),), duration=9)},
+        {"v_a": labels_of((Event(1, 2, "One.", 0.7),), duration=9)},
     ),
     "BMT's proposals": (
         WRAPPER
         | {"results": {"v_a": [{"sentence": "", "proposal_score": [0.7], "timestamp": [1, 2]}]}},
-        {"v_a": VideoLabels((Event(1, 2, "", 0.7),))},
+        {"v_a": labels_of((Event(1, 2, "", 0.7),))},
     ),
     "BMT's single video": (
         [{"start": 0.5, "end": 4, "sentence": "One."}],
-        {"file": VideoLabels((ONE,))},
+        {"file": labels_of((ONE,))},
     ),
     "TimeChat, raw": (
         [{"vname": "a.mp4", "generated_cap": "0.5 - 4.0 seconds, One. 4 - 9 seconds, Two."}],
-        {"a.mp4": VideoLabels((ONE, TWO))},
+        {"a.mp4": labels_of((ONE, TWO))},
     ),
     "TimeChat, formatted": (
         {"a.mp4": [{"timestamp": [9, 4], "caption": "Back."}], "b.mp4": []},
-        {"a.mp4": VideoLabels((Event(9, 4, "Back."),)), "b.mp4": VideoLabels()},
+        {"a.mp4": labels_of((Event(9, 4, "Back."),)), "b.mp4": labels_of()},
     ),
     "TimeChat's references": (
         {
@@ -129,11 +130,11 @@ LAYOUTS = {
                 }
             ]
         },
-        {"a.mp4": VideoLabels((ONE, TWO), duration=9)},
+        {"a.mp4": labels_of((ONE, TWO), duration=9)},
     ),
     "a video called results": (
         {"results": {"timestamps": [[0.5, 4]], "sentences": ["One."]}},
-        {"results": VideoLabels((ONE,))},
+        {"results": labels_of((ONE,))},
     ),
 }
 
@@ -172,12 +173,12 @@ def vtimellm(*answers, task="captioning"):
 def test_vtimellm_counts_in_hundredths_of_the_video(read, answer):
     text = vtimellm(("a", answer)) + vtimellm(("a", "From 01 to 02."), task="grounding")
     videos = read("log.txt", text, durations={"v_a": 200})
-    assert videos == {"a": VideoLabels((Event(10, 76, "It's hot"),), duration=200)}
+    assert videos == {"a": labels_of((Event(10, 76, "It's hot"),), duration=200)}
 
 
 def test_vtimellm_says_what_it_could_not_use(read, refusal, caplog):
     text = vtimellm(("a", "I cannot tell."), ("b", "[]"))
-    assert read("log.jsonl", text, durations={"a": 9}) == {"a": VideoLabels(duration=9)}
+    assert read("log.jsonl", text, durations={"a": 9}) == {"a": labels_of(duration=9)}
     assert "'b', have no known duration" in caplog.text and "'a', have no event" in caplog.text
     assert "durations are not known" in refusal("log.jsonl", text)
 

@@ -7,7 +7,8 @@ import openpyxl
 import pytest
 
 from densecap.events import Event
-from densecap.formats import VideoLabels, read_annotations
+from densecap.formats import read_annotations
+from tests.support.captions import labels_of
 
 A, B = "Ann packs, then leaves.", "A ferry sails."
 EVENTS = (Event(0, 5, A), Event(5, 9, B))
@@ -218,22 +219,20 @@ def test_captions_of_a_whole_clip(read, content):
 def test_a_key_above_the_videos_may_be_their_split(read):
     videos = read("a.json", {"train": NAMED, "val": {"sea": RECORD}})
     assert videos == {
-        "trip": VideoLabels(EVENTS, split="train"),
-        "sea": VideoLabels(EVENTS, split="val"),
+        "trip": labels_of(EVENTS, split="train"),
+        "sea": labels_of(EVENTS, split="val"),
     }
 
 
 @pytest.mark.parametrize("id", ["video", "start", "text", "info", "time", "name", "train"])
 @pytest.mark.parametrize("labels", [RECORD, PLAIN])
 def test_a_video_may_be_called_as_a_field_is(read, id, labels):
-    assert read("a.json", {id: labels, "b": labels}) == dict.fromkeys(
-        [id, "b"], VideoLabels(EVENTS)
-    )
+    assert read("a.json", {id: labels, "b": labels}) == dict.fromkeys([id, "b"], labels_of(EVENTS))
 
 
 def test_our_json_lines_may_be_one_line_without_an_event(read, refusal):
     line = {"video": "a"} | OURS | dict.fromkeys(["start", "end", "sentence", "score"])
-    assert read("a.jsonl", line) == {"a": VideoLabels(duration=9)}
+    assert read("a.jsonl", line) == {"a": labels_of(duration=9)}
     assert "Upgrade" in refusal("a.jsonl", line | {"densecap": {"format": 2}})
 
 
@@ -266,7 +265,7 @@ def test_a_workbook_has_typed_cells_and_a_sheet_for_each_video(tmp_path, caplog)
         sheet.append([5.0, datetime.timedelta(seconds=9), B])
     book.save(tmp_path / "a.xlsx")
     read = read_annotations(tmp_path / "a.xlsx")
-    assert read.videos == dict.fromkeys(["trip", "sea"], VideoLabels(EVENTS))
+    assert read.videos == dict.fromkeys(["trip", "sea"], labels_of(EVENTS))
     assert "'Sheet' have no known headings" in caplog.text
     assert read_annotations(tmp_path / "a.xlsx", fields="events=sea").anonymous
 
@@ -283,4 +282,4 @@ def test_names_may_hold_spaces(read):
     names = ["[2020] a, b.mp4", "C:\\My videos\\trip (2).MOV"]
     assert list(read("a.txt", f'{names[0]}\r\n"{names[1]}"\r\n')) == names
     assert list(read("a.txt", "my trip\nday 2")) == ["my trip", "day 2"]
-    assert read("a.txt", f"day 2 0 5##{A}") == {"day 2": VideoLabels(EVENTS[:1])}
+    assert read("a.txt", f"day 2 0 5##{A}") == {"day 2": labels_of(EVENTS[:1])}

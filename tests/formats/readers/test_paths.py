@@ -5,7 +5,7 @@ import pytest
 
 from densecap.errors import InputError
 from densecap.formats import read_annotations
-from densecap.formats.readers.paths import MAX_FILE_BYTES
+from densecap.formats.readers import MAX_FILE_BYTES
 
 
 @pytest.mark.parametrize(

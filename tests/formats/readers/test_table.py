@@ -2,12 +2,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from densecap.events import Event
-from densecap.formats import VideoLabels, VideoResult, read_annotations, write_results
+from densecap.events import Event, Timeline
+from densecap.formats import read_annotations, write_results
+from tests.support.captions import labels_of
 
 LABELS = {
-    "trip": VideoLabels((Event(1.5, 1234.25, "Café, then; tea."),)),
-    "sea": VideoLabels(descriptions=("Boats.",)),
+    "trip": labels_of((Event(1.5, 1234.25, "Café, then; tea."),)),
+    "sea": labels_of(descriptions=("Boats.",)),
 }
 HEADER = "video,start,end,sentence\n"
 ROWS = 'trip,1.5,1234.25,"Café, then; tea."\nsea,,,Boats.\n'
@@ -57,15 +58,15 @@ def test_a_table_is_known_by_its_content_too(read):
 @pytest.mark.parametrize(
     ("text", "videos"),
     [
-        ("video,sentence\na,One.\na,Two.", {"a": VideoLabels((), ("One.", "Two."))}),
-        ("start,end,sentence\n1,2,One.", {"labels": VideoLabels((Event(1, 2, "One."),))}),
-        ("1\t2\tOne.", {"labels": VideoLabels((Event(1, 2, "One."),))}),
-        ("video,start,end,score\na,1,2,50%", {"a": VideoLabels((Event(1, 2, "", 0.5),))}),
-        ("video\nmy trip\n00001", {"my trip": VideoLabels(), "00001": VideoLabels()}),
-        ("video,text,split\na,One.,test", {"a": VideoLabels((), ("One.",), split="test")}),
-        ("video;start;end\na;1,234;2,345", {"a": VideoLabels((Event(1.234, 2.345, ""),))}),
-        ("video,start,end\na,1.234,2.345", {"a": VideoLabels((Event(1.234, 2.345, ""),))}),
-        ("video;start;end\na;1.234;2.5", {"a": VideoLabels((Event(1.234, 2.5, ""),))}),
+        ("video,sentence\na,One.\na,Two.", {"a": labels_of((), ("One.", "Two."))}),
+        ("start,end,sentence\n1,2,One.", {"labels": labels_of((Event(1, 2, "One."),))}),
+        ("1\t2\tOne.", {"labels": labels_of((Event(1, 2, "One."),))}),
+        ("video,start,end,score\na,1,2,50%", {"a": labels_of((Event(1, 2, "", 0.5),))}),
+        ("video\nmy trip\n00001", {"my trip": labels_of(), "00001": labels_of()}),
+        ("video,text,split\na,One.,test", {"a": labels_of((), ("One.",), split="test")}),
+        ("video;start;end\na;1,234;2,345", {"a": labels_of((Event(1.234, 2.345, ""),))}),
+        ("video,start,end\na,1.234,2.345", {"a": labels_of((Event(1.234, 2.345, ""),))}),
+        ("video;start;end\na;1.234;2.5", {"a": labels_of((Event(1.234, 2.5, ""),))}),
     ],
 )
 def test_other_shapes(read, text, videos):
@@ -75,8 +76,8 @@ def test_other_shapes(read, text, videos):
 def test_one_video_typed_in_two_ways(read, caplog):
     videos = read("labels.csv", "video,text\ntrip.MP4,One.\ntrip,Two.\nTrip,Three.\nunseen,")
     assert videos == {
-        "trip": VideoLabels((), ("One.", "Two.")),
-        "Trip": VideoLabels((), ("Three.",)),
+        "trip": labels_of((), ("One.", "Two.")),
+        "Trip": labels_of((), ("Three.",)),
     }
     assert "'trip' and 'Trip' are read as two videos" in caplog.text
     assert "Ignored 1 row(s) without labels, such as line 5" in caplog.text
@@ -89,7 +90,7 @@ def test_msvd_keeps_the_english_descriptions(read):
         "mv89psg6zh4,33,46,682611,clean,66,English,A bird is bathing.\n"
         "mv89psg6zh4,33,46,682612,clean,66,English,\n"
     )
-    labels = VideoLabels((), ("A bird is bathing.",), 13)
+    labels = labels_of((), ("A bird is bathing.",), 13)
     assert read("video_corpus.csv", text) == {"mv89psg6zh4_33_46": labels}
 
 
@@ -136,5 +137,5 @@ AWKWARD = st.lists(
 def test_our_own_table_is_read_back_exactly(tmp_path_factory, said):
     events = {id: tuple(Event(0, 1, sentence) for sentence in said[id]) for id in said}
     path = tmp_path_factory.getbasetemp() / "exact.csv"
-    write_results([VideoResult(id, 9, events[id]) for id in said], path)
-    assert read_annotations(path).videos == {id: VideoLabels(events[id], (), 9) for id in said}
+    write_results([Timeline(id, 9, events[id]) for id in said], path)
+    assert read_annotations(path).videos == {id: labels_of(events[id], (), 9) for id in said}

@@ -3,9 +3,10 @@
 import pytest
 
 from densecap.events import Event
-from densecap.formats import VideoLabels, read_annotations
+from densecap.formats import read_annotations
+from tests.support.captions import labels_of
 
-CUES = VideoLabels((Event(1, 4.5, "Tom & Ann pack a bag."), Event(3661, 3662, "42")))
+CUES = labels_of((Event(1, 4.5, "Tom & Ann pack a bag."), Event(3661, 3662, "42")))
 SRT = """\
 1
 00:00:01,000 --> 00:00:04,500
@@ -87,18 +88,18 @@ def test_what_only_looks_like_an_escape_stays(read):
 def test_charades_takes_its_durations_from_the_table_beside_it(read):
     text = "AO8RW 0.0 6.9##a person sits.\n\nAO8RW 7 40##a person stands.\n"
     events = (Event(0, 6.9, "a person sits."), Event(7, 40, "a person stands."))
-    assert read("charades_sta_test.txt", text) == {"AO8RW": VideoLabels(events)}
+    assert read("charades_sta_test.txt", text) == {"AO8RW": labels_of(events)}
     table = "id,subject,script,descriptions,actions,length\nAO8RW,X,Sit.,A;B,c092 11.9 21.2,33.67\n"
-    assert read("Charades_v1_test.csv", table) == {"AO8RW": VideoLabels(duration=33.67)}
-    assert read("charades_sta_test.txt", text) == {"AO8RW": VideoLabels(events, duration=33.67)}
+    assert read("Charades_v1_test.csv", table) == {"AO8RW": labels_of(duration=33.67)}
+    assert read("charades_sta_test.txt", text) == {"AO8RW": labels_of(events, duration=33.67)}
 
 
 @pytest.mark.parametrize(("id", "duration"), [("-4wsuPCj_Bc_5_15", 10), ("vid1", None)])
 def test_msvd_descriptions(read, id, duration):
     text = f"# A note\n\n{id} a squirrel eats\n{id} it chews, slowly\n"
-    labels = VideoLabels((), ("a squirrel eats", "it chews, slowly"), duration)
+    labels = labels_of((), ("a squirrel eats", "it chews, slowly"), duration)
     assert read("AllVideoDescriptions.txt", text) == {id: labels}
 
 
 def test_a_list_of_ids(read):
-    assert read("ids.txt", "v_a\n-b\n") == {"v_a": VideoLabels(), "-b": VideoLabels()}
+    assert read("ids.txt", "v_a\n-b\n") == {"v_a": labels_of(), "-b": labels_of()}

@@ -6,9 +6,10 @@ import pytest
 
 from densecap.errors import UsageError
 from densecap.events import Event
-from densecap.formats import StatedDurations, VideoLabels, read_annotations, warn_of_misfits
+from densecap.formats import StatedDurations, read_annotations, warn_of_misfits
+from tests.support.captions import labels_of
 
-ONE = {"a": VideoLabels((Event(1, 2.5, "One."),))}
+ONE = {"a": labels_of((Event(1, 2.5, "One."),))}
 MILLISECONDS = "start\tend\ttext\n0\t4000\tOne.\n4000\t9000\tTwo.\n"
 SECONDS = {"a": {"duration": 9, "timestamps": [[0, 4], [4, 9]], "sentences": ["One.", "Two."]}}
 

@@ -1,7 +1,7 @@
 import csv
 
-from densecap.events import Event, Segment
-from densecap.formats import VideoResult, output_paths, write_results
+from densecap.events import Event, Timeline
+from densecap.formats import output_paths, write_results
 
 
 def cut(result, clips):
@@ -17,9 +17,9 @@ def table(path):
 
 def test_the_table_lists_exactly_the_clips_that_were_cut(tmp_path):
     results = [
-        VideoResult("day 1/trip", 9, (Event(0, 2.5, 'A "café".', 0.5), Event(3, 4, "=1+1"))),
-        VideoResult("bad", 9, (Event(0, 1, "Lost."),)),
-        VideoResult("../test/" + "é" * 300 + "_train", 9, (Event(0, 1, "Long."),)),
+        Timeline("day 1/trip", 9, (Event(0, 2.5, 'A "café".', 0.5), Event(3, 4, "=1+1"))),
+        Timeline("bad", 9, (Event(0, 1, "Lost."),)),
+        Timeline("../test/" + "é" * 300 + "_train", 9, (Event(0, 1, "Long."),)),
     ]
     *clips, metadata = write_results(results, tmp_path / "clips.mp4", cut=cut)
     assert [metadata] == output_paths(tmp_path / "clips.mp4", ["a"], sentences=True)
@@ -39,8 +39,8 @@ def test_the_table_lists_exactly_the_clips_that_were_cut(tmp_path):
 
 def test_hits_are_numbered_by_rank(tmp_path):
     results = [
-        VideoResult("a", 9, (Segment(5, 6), Segment(1, 2)), ranks=(1, 3)),
-        VideoResult("b", 9, (Segment(3, 4),), ranks=(2,)),
+        Timeline("a", 9, (Event(5, 6, ""), Event(1, 2, "")), ranks=(1, 3)),
+        Timeline("b", 9, (Event(3, 4, ""),), ranks=(2,)),
     ]
     rows = table(write_results(results, tmp_path / "hits.mp4", cut=cut)[-1])
     assert [row["file_name"] for row in rows] == ["001-a.mp4", "002-b.mp4", "003-a.mp4"]

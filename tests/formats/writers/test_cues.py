@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from densecap.events import Event
-from densecap.formats import VideoResult, read_annotations, write_results
-from densecap.formats.writers.cues import cues
+from densecap.events import Event, Timeline
+from densecap.formats import read_annotations, write_results
+from densecap.formats.writers.subtitles import cues
 
 STORY = (
     "A woman in a red coat packs a large suitcase on her bed. She stops. It rains. Then she "
@@ -46,7 +46,7 @@ def test_chinese_is_wrapped_by_its_width():
 )
 def test_one_sentence_reads_back_as_one_event(tmp_path, extension, sentence):
     events = (Event(0, 20, sentence), Event(20, 21, "Next."))
-    write_results([VideoResult("a", 30, events)], tmp_path / f"a{extension}")
+    write_results([Timeline("a", 30, events)], tmp_path / f"a{extension}")
     assert read_annotations(tmp_path / f"a{extension}").videos["a"].events == events
 
 

@@ -3,21 +3,20 @@
 import csv
 import json
 import re
+from dataclasses import replace
 
 import av
 import pytest
 
-from densecap.events import Event, Segment
-from densecap.formats import VideoResult, print_results, write_results
-from densecap.formats.clock import clock
-from densecap.version import __version__
+from densecap import __version__
+from densecap.events import Event, Timeline
+from densecap.formats import print_results, write_results
+from densecap.formats.spelling import clock
 from tests.support.hostile import HOSTILE
 
-TRIP = VideoResult(
-    "trip", 70, (Event(4.5, 61, "Boats leave.", 0.25), Event(0, 4.5, "A café.", 0.5))
-)
-PROPOSED = VideoResult("trip", 70, (Segment(0, 4.5, 0.5),))
-NASTY = VideoResult("=[red]x", 99, tuple(Event(n, n + 1, text) for n, text in enumerate(HOSTILE)))
+TRIP = Timeline("trip", 70, (Event(4.5, 61, "Boats leave.", 0.25), Event(0, 4.5, "A café.", 0.5)))
+PROPOSED = Timeline("trip", 70, (Event(0, 4.5, "", 0.5),))
+NASTY = Timeline("=[red]x", 99, tuple(Event(n, n + 1, text) for n, text in enumerate(HOSTILE)))
 
 
 def written(result, path):
@@ -40,7 +39,8 @@ def test_json_is_a_submission(tmp_path):
 
 
 def test_json_lines(tmp_path):
-    write_results([TRIP, VideoResult("still", 3, ())], tmp_path / "a.jsonl", provenance={"x": 1})
+    both = [replace(one, provenance={"x": 1}) for one in (TRIP, Timeline("still", 3, ()))]
+    write_results(both, tmp_path / "a.jsonl")
     first, _, empty = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
     assert first == {
         "video": "trip",
@@ -57,8 +57,8 @@ def test_json_lines(tmp_path):
 
 def test_hits_are_listed_by_rank_across_videos(tmp_path):
     hits = [
-        VideoResult("a", 9, (Event(5, 6, "q", 0.9), Event(1, 2, "q", 0.3)), ranks=(1, 3)),
-        VideoResult("b", 9, (Event(3, 4, "q", 0.5),), ranks=(2,)),
+        Timeline("a", 9, (Event(5, 6, "q", 0.9), Event(1, 2, "q", 0.3)), ranks=(1, 3)),
+        Timeline("b", 9, (Event(3, 4, "q", 0.5),), ranks=(2,)),
     ]
     for name in "a.csv", "a.json":
         write_results(hits, tmp_path / name)
@@ -106,7 +106,7 @@ def test_ffmpeg_shows_hostile_sentences_as_text(tmp_path, name):
 
 
 def test_the_table(capsys):
-    print_results([TRIP, VideoResult("still", 3, ())])
+    print_results([TRIP, Timeline("still", 3, ())])
     assert capsys.readouterr().out.splitlines() == [
         "trip (1:10.0)",
         " Start     End  Score  Sentence",
@@ -121,7 +121,7 @@ def test_the_table(capsys):
 
 
 def test_the_table_keeps_hostile_text_on_its_line(capsys):
-    print_results([NASTY, VideoResult("\x1b[2J", 1, (Event(0, 1, "\x1b]0;title\x07"),))])
+    print_results([NASTY, Timeline("\x1b[2J", 1, (Event(0, 1, "\x1b]0;title\x07"),))])
     title, _, *rows = capsys.readouterr().out.splitlines()
     assert title == "=[red]x (1:39.0)"
     assert [row.split()[3:] for row in rows[: len(HOSTILE)]] == [text.split() for text in HOSTILE]
@@ -131,7 +131,7 @@ def test_the_table_keeps_hostile_text_on_its_line(capsys):
 def test_a_terminal_wraps_sentences_within_their_column(capsys, monkeypatch):
     for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "44"}.items():
         monkeypatch.setenv(name, value)
-    print_results([VideoResult("a", 9, (Event(0, 1, "A woman packs a bag and then leaves."),))])
+    print_results([Timeline("a", 9, (Event(0, 1, "A woman packs a bag and then leaves."),))])
     assert capsys.readouterr().out.splitlines()[2:] == [
         "0:00.0  0:01.0   1.00  A woman packs a bag",
         "                       and then leaves.",

@@ -9,19 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densecap.errors import UsageError
-from densecap.events import Event, Segment
-from densecap.formats import (
-    VideoResult,
-    needs_pictures,
-    output_paths,
-    read_annotations,
-    write_results,
-)
+from densecap.events import Event, Timeline
+from densecap.formats import needs_pictures, output_paths, read_annotations, write_results
 from densecap.formats.writers import WRITERS as EVERY_WRITER
 from tests.support.hostile import HOSTILE
 
 STORED = Path(__file__).parents[2] / "stored"
-TRIP = VideoResult(
+TRIP = Timeline(
     "trip",
     3700.5,
     (Event(0, 4.25, "Ann packs a café.", 0.5), Event(4.25, 3661, "Boats leave.", 0.25)),
@@ -53,15 +47,15 @@ def test_captions_are_read_back(tmp_path, extension):
 
 @pytest.mark.parametrize("extension", WRITERS)
 def test_a_video_without_events_is_read_back(tmp_path, extension):
-    videos = written_and_read([VideoResult("a", 5, ())], tmp_path / f"a{extension}")
+    videos = written_and_read([Timeline("a", 5, ())], tmp_path / f"a{extension}")
     assert list(videos) == ["a"] and videos["a"].events == videos["a"].descriptions == ()
 
 
 @pytest.mark.parametrize("extension", OTHERS)
 def test_proposals_of_several_videos_are_read_back(tmp_path, extension):
     ids = ["-fjUWhSM6Hc", "results", "day 1/00001", "=1+1", "<script>"]
-    segment = Segment(*np.float32([1, 2.5, 0.125]))
-    results = [VideoResult(id, np.float32(9), (segment,)) for id in ids]
+    segment = Event(*np.float32([1, 2.5]), "", np.float32(0.125))
+    results = [Timeline(id, np.float32(9), (segment,)) for id in ids]
     videos = written_and_read(results, tmp_path / f"a{extension}")
     assert list(videos) == ids
     assert {video.events for video in videos.values()} == {(Event(1, 2.5, "", 0.125),)}
@@ -70,7 +64,7 @@ def test_proposals_of_several_videos_are_read_back(tmp_path, extension):
 @pytest.mark.parametrize("extension", WRITERS)
 def test_hostile_sentences_are_read_back(tmp_path, extension):
     events = tuple(Event(n, n + 1, sentence) for n, sentence in enumerate(HOSTILE))
-    read = written_and_read([VideoResult("a", 99, events)], tmp_path / f"a{extension}")["a"].events
+    read = written_and_read([Timeline("a", 99, events)], tmp_path / f"a{extension}")["a"].events
     assert [event.sentence.split() for event in read] == [text.split() for text in HOSTILE]
 
 
@@ -79,7 +73,7 @@ def test_hostile_sentences_are_read_back(tmp_path, extension):
 def test_any_sentences_are_read_back(tmp_path_factory, extension, sentences):
     events = tuple(Event(n, n + 1.125, sentence) for n, sentence in enumerate(sentences))
     path = tmp_path_factory.getbasetemp() / f"any{extension}"
-    read = written_and_read([VideoResult("any", 9, events)], path)["any"].events
+    read = written_and_read([Timeline("any", 9, events)], path)["any"].events
     assert [(e.end, e.sentence.split()) for e in read] == [
         (e.end, e.sentence.split()) for e in events
     ]
@@ -131,7 +125,8 @@ def test_the_longest_id_that_is_let_through_is_written(tmp_path):
 @pytest.mark.parametrize("extension", WRITERS)
 def test_provenance_is_recorded_where_there_is_room_and_disturbs_no_reader(tmp_path, extension):
     path = tmp_path / f"trip{extension}"
-    write_results([TRIP], path, provenance={"captioners": ["vlm:big"], "prompt": "".join(HOSTILE)})
+    made = {"captioners": ["vlm:big"], "prompt": "".join(HOSTILE)}
+    write_results([replace(TRIP, provenance=made)], path)
     assert ("vlm:big" in path.read_text("utf-8")) == (extension not in (".csv", ".srt"))
     assert read_annotations(path).videos["trip"].events == as_held(TRIP.events, extension)
 

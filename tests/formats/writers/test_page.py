@@ -1,6 +1,7 @@
 """The HTML page, most of it in a real browser."""
 
 import io
+import os
 import shutil
 import threading
 from dataclasses import replace
@@ -11,9 +12,10 @@ import av
 import pytest
 from PIL import Image
 
-from densecap.events import Event, Segment
-from densecap.formats import VideoResult, write_results
-from densecap.formats.writers import page as page_writer
+from densecap.events import Event, Segment, Timeline
+from densecap.formats import write_results
+from densecap.options import Writing
+from densecap.outputs import Outputs
 from tests.support.hostile import HOSTILE
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -29,11 +31,11 @@ def trip(tmp_path_factory):
         for _ in range(20):
             file.mux(stream.encode(av.VideoFrame.from_image(picture)))
         file.mux(stream.encode())
-    return VideoResult(
+    return Timeline(
         "trip",
         10,
         (Event(0, 4, "A woman packs."), Event(4, 10, "Boats leave.")),
-        path,
+        path=path,
         thumbnails=2 * (jpeg.getvalue(),),
         references=(Event(6, 9, "Two boats sail."),),
         curves={"start": [0, 1, 0]},
@@ -46,6 +48,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if not program:
+        assert not os.environ.get("CI"), "CI must run the page in a browser"
         pytest.skip("needs chromium on the PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", *OFFLINE])
@@ -60,13 +63,19 @@ def show(browser, tmp_path):
     tab.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
 
     def show(*results):
-        write_results(results, tmp_path / "page.html")
+        write(results, tmp_path / "page.html")
         tab.goto((tmp_path / "page.html").as_uri())
         return tab
 
     yield show
     tab.close()
     assert not faults
+
+
+def write(results, path):
+    outputs = Outputs(Writing(output=path), [one.id for one in results], sentences=True)
+    with outputs.holding([], []):
+        outputs.write(results)
 
 
 def time_shown(tab):
@@ -88,7 +97,7 @@ def sentences_shown(tab):
 
 def saying(id, *sentences):
     events = tuple(Event(n, n + 1, sentence) for n, sentence in enumerate(sentences))
-    return VideoResult(id, len(events), events)
+    return Timeline(id, len(events), events)
 
 
 def settle(tab):
@@ -117,12 +126,12 @@ def in_sight(tab, selector):
 
 def test_only_one_small_video_is_embedded(trip, tmp_path, monkeypatch):
     def embeds(*results):
-        write_results(results, tmp_path / "page.html")
+        write(results, tmp_path / "page.html")
         return "data:video/webm" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
     assert embeds(trip)
     assert not embeds(trip, replace(trip, id="other"))
-    monkeypatch.setattr(page_writer, "MAX_EMBEDDED_BYTES", trip.path.stat().st_size - 1)
+    monkeypatch.setattr("densecap.outputs.MAX_EMBEDDED_BYTES", trip.path.stat().st_size - 1)
     assert not embeds(trip)
 
 
@@ -143,7 +152,7 @@ def test_a_click_seeks_the_video(show, trip):
 
 
 def test_several_videos_are_linked_and_searched(show, trip):
-    tab = show(trip, VideoResult("harbour", 5, (Event(0, 5, "A boat docks."),)))
+    tab = show(trip, Timeline("harbour", 5, (Event(0, 5, "A boat docks."),)))
     tab.wait_for_selector("video")
     tab.click("text=Boats leave. >> nth=0")
     assert time_shown(tab) == 4
@@ -209,7 +218,7 @@ def test_references_are_counted_apart_and_a_lone_video_is_found_by_its_id(show, 
 
 
 def test_proposals_are_searched_only_by_the_names_of_several_videos(show):
-    yard, lane = (VideoResult(id, 5, (Segment(0, 5),)) for id in ("yard", "lane"))
+    yard, lane = (Timeline(id, 5, (Event(0, 5, ""),)) for id in ("yard", "lane"))
     assert show(yard).locator("#search").count() == 0
     tab = show(yard, lane)
     tab.fill("#search", "la")
@@ -300,7 +309,7 @@ def test_enter_on_a_reference_keeps_it_in_sight_and_marks_the_playing_event(show
 def test_the_page_of_proposals_explains_itself(show, trip):
     others = [Segment(n / 10, 9, 0.5) for n in range(25)]
     candidates = (Segment(0, 4, 0.91), *others, Segment(4, 6, 0.12))
-    events = (Segment(0, 4.04, 0.91), Segment(4.04, 6, 0.12))
+    events = (Event(0, 4.04, "", 0.91), Event(4.04, 6, "", 0.12))
     made = {"proposer": "three-stage"}
     tab = show(replace(trip, events=events, candidates=candidates, provenance=made))
     assert "proposer: three-stage" in tab.inner_text("header")
@@ -317,3 +326,12 @@ def test_the_page_of_hits_names_the_query_and_ranks_them(show):
     )
     assert tab.inner_text("h1") == f"“{query}” in 2 videos"
     assert tab.locator(".number").all_text_contents() == ["1", "3", "2"]
+
+
+def test_the_page_of_a_search_carries_only_the_hits_and_plays_each(show, trip):
+    hits = (Event(7, 9, "boats"), Event(1, 2, "boats"))
+    tab = show(replace(trip, events=hits, ranks=(1, 2), references=(), candidates=()))
+    for number, seconds in (1, 1), (0, 2):
+        tab.click(f".predictions .event >> nth={number}")
+        time_shown(tab)
+        assert tab.locator("video").evaluate("video => video.duration") == pytest.approx(seconds)

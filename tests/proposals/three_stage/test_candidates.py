@@ -3,8 +3,15 @@
 import numpy as np
 import pytest
 
-from densecap.proposals.three_stage.grouping import pair_boundaries, watershed
-from densecap.proposals.three_stage.spans import Scored, distinct, nms, snap, soft_nms
+from densecap.proposals.three_stage.spans import (
+    Scored,
+    distinct,
+    nms,
+    pair_boundaries,
+    snap,
+    soft_nms,
+    watershed,
+)
 
 
 def as_dict(candidates):

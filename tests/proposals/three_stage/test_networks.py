@@ -8,13 +8,16 @@ from hypothesis import strategies as st
 
 from densecap.features import FeatureSpec
 from densecap.proposals.signal import Signal, unit_rows
-from densecap.proposals.three_stage import PRESETS, ThreeStage
-from densecap.proposals.three_stage.anchors import AnchorNetwork, decode, encode
-from densecap.proposals.three_stage.changes import changes
-from densecap.proposals.three_stage.curves import CurveNetwork
-from densecap.proposals.three_stage.reranker import _highest, describe
-from densecap.proposals.three_stage.view import View
-from densecap.proposals.three_stage.windows import Window
+from densecap.proposals.three_stage import ThreeStage
+from densecap.proposals.three_stage.inputs import PRESETS, View, Window, changes
+from densecap.proposals.three_stage.stages import (
+    AnchorNetwork,
+    CurveNetwork,
+    _highest,
+    decode,
+    describe,
+    encode,
+)
 from tests.support.rows import SPEC, scenes
 
 

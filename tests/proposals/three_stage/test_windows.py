@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.proposals.three_stage import PRESETS
-from densecap.proposals.three_stage.windows import windows
+from densecap.proposals.three_stage.inputs import PRESETS, windows
 
 presets = st.sampled_from(list(PRESETS.values()))
 durations = st.floats(0.01, 20_000) | st.sampled_from([256.0, 256.1, 256.3, 512.1, 1024.2])

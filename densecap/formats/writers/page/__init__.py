@@ -9,24 +9,16 @@ from importlib import resources
 from pathlib import Path
 from urllib.parse import quote
 
-from densecap.formats.clock import clock
-from densecap.formats.results import PAGE_DATA_TAG, VideoResult, has_sentences, sentence_of
+from densecap import __version__
+from densecap.events import Timeline
+from densecap.formats.results import PAGE_DATA_TAG, Writer, has_sentences
+from densecap.formats.spelling import clock
 from densecap.formats.writers.page import layout
-from densecap.formats.writers.submission import JSON
-from densecap.formats.writers.writer import Writer
+from densecap.formats.writers.records import JSON
 from densecap.system.console import printable
-from densecap.version import __version__
-
-MAX_EMBEDDED_BYTES = 20_000_000
-
-# Containers that browsers play. Any other would only make the page larger.
-_MEDIA_TYPES = {
-    **dict.fromkeys((".mp4", ".m4v", ".mov"), "video/mp4"),
-    **dict.fromkeys((".webm", ".mkv"), "video/webm"),
-}
 
 
-def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
+def _render(results: Sequence[Timeline], path: Path) -> Iterator[str]:
     import jinja2  # late, so that reading and scoring do not wait for it
 
     templates = jinja2.Environment(
@@ -35,7 +27,7 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
     templates.filters |= {
         "clock": clock,
         "printable": printable,
-        "sentence": sentence_of,
+        "sentence": lambda span: getattr(span, "sentence", ""),
         "base64": _base64,
         "plain": _plain,
     }
@@ -44,9 +36,8 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
     return templates.from_string(_asset("page.html")).generate(
         results=results,
         sentences=has_sentences(results),
-        queries=list(dict.fromkeys(sentence_of(e) for r in results if r.ranks for e in r.events)),
+        queries=list(dict.fromkeys(e.sentence for r in results if r.ranks for e in r.events)),
         provenance=results[0].provenance if results else {},
-        embedded=_embedded(results[0].path) if len(results) == 1 else None,
         link=lambda video: _link(video, path),
         timeline=layout,
         style=_asset("page.css"),
@@ -55,18 +46,6 @@ def _render(results: Sequence[VideoResult], path: Path) -> Iterator[str]:
         data=f"{PAGE_DATA_TAG}{data}</script>",
         version=__version__,
     )
-
-
-def _embedded(video: Path | None) -> str | None:
-    """A small video as a data URL."""
-    if video is None or video.suffix.lower() not in _MEDIA_TYPES:
-        return None
-    try:
-        if video.stat().st_size > MAX_EMBEDDED_BYTES:
-            return None
-        return f"data:{_MEDIA_TYPES[video.suffix.lower()]};base64,{_base64(video.read_bytes())}"
-    except OSError:  # gone since it was captioned: the results are still worth their page
-        return None
 
 
 def _link(video: Path, page: Path) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from densecap.events import Event, Segment, temporal_iou
-from densecap.formats.clock import clock
+from densecap.formats.spelling import clock
 
 MOST_CANDIDATES = 20
 MOST_CURVE_POINTS = 800
@@ -42,7 +42,7 @@ def bars(events: Sequence[Event | Segment], duration: float) -> list[Bar]:
 
 
 def shown_candidates(
-    candidates: Sequence[Segment], events: Sequence[Event | Segment]
+    candidates: Sequence[Segment], events: Sequence[Event]
 ) -> dict[Segment, int | None]:
     """The best candidates and all the chosen ones, each with the number of the event it became."""
     spans = np.array([(candidate.start, candidate.end) for candidate in candidates])

@@ -43,13 +43,26 @@ async function seek(section, seconds, event) {
   if (!video) return;
   const thumbnail = (event ?? innermost(section))?.querySelector("img");
   if (thumbnail) video.poster = thumbnail.src; // all that shows of a video that cannot play
-  video.wanted = Math.max(seconds, 0);
+  loadPiece(section, video, seconds);
+  video.wanted = Math.max(seconds - (video.dataset.from ?? 0), 0);
   if (!video.readyState) await once(video, "loadedmetadata");
   const stuck = !video.seekable.length || video.seekable.end(0) === 0;
   if (stuck && video.wanted > 0 && video.src.startsWith("http")) {
     if (!await (video.fetched ??= fetchWhole(video, section.querySelector(".notice")))) return;
   }
   video.currentTime = video.wanted;
+}
+
+// The page of a search carries only its hits, each as a video of its own.
+function loadPiece(section, video, seconds) {
+  const pieces = [...section.querySelectorAll("data")];
+  if (!pieces.length) return;
+  pieces[0].textContent ||= video.src;
+  pieces.sort((one, other) => one.value - other.value);
+  const piece = pieces.findLast(({ value }) => value <= seconds) ?? pieces[0];
+  if (piece.value === video.dataset.from) return;
+  video.dataset.from = piece.value;
+  video.src = piece.textContent;
 }
 
 // A browser seeks by asking for part of a file, which simple servers cannot give.
@@ -105,7 +118,7 @@ function connectPlayer(section) {
     video.controls = false;
   };
   video.poster = section.querySelector("img")?.src ?? "";
-  video.addEventListener("timeupdate", () => showTime(section, video.currentTime));
+  video.addEventListener("timeupdate", () => showTime(section, Number(video.dataset.from ?? 0) + video.currentTime));
   video.addEventListener("play", () => {
     for (const other of document.querySelectorAll("video")) if (other !== video) other.pause();
   });

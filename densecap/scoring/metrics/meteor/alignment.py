@@ -6,10 +6,9 @@ all three: each is counted in a unit that the ones after it cannot add up to.
 
 import numpy as np
 
-from densecap.scoring.metrics.compiled import int64, kernel
-from densecap.scoring.metrics.keys import Numbers
+from densecap.scoring.metrics.compiled import Numbers, int64, kernel
 from densecap.scoring.metrics.meteor.matching import END, EXACT, Candidates, Text
-from densecap.scoring.ragged import Ints
+from densecap.scoring.tally import Ints
 
 BEAM = 40
 COLUMNS = 23

@@ -1,0 +1,1 @@
+"""Several captioners as one: late fusion, finding its weights, and the default."""

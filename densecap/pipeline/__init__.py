@@ -1,1 +1,0 @@
-"""The verbs: each joins the parts below into one job that a user asks for."""

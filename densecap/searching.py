@@ -1,0 +1,208 @@
+"""The verb `search`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from densecap.errors import InputError, UsageError
+from densecap.events import Event, Hit, Timeline
+from densecap.features import FeatureSpec, Video, VideoLibrary
+from densecap.features.backbones import load_backbone
+from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
+from densecap.features.rows import own_streams
+from densecap.formats import Annotations, IdIndex, read_annotations
+from densecap.jobs import Durations, Job, files_read, open_library
+from densecap.options import SearchOptions, verb
+from densecap.outputs import Outputs
+from densecap.ranking import CaptionIndex, Ranking
+from densecap.run import each_video
+from densecap.system import distributed
+from densecap.system.console import log, some_of
+from densecap.system.devices import Compute
+from densecap.system.files import listed, paths_among, shareable
+from densecap.system.process import sharing_cores
+from densecap.text import Track
+
+
+class Hits(list[Hit]):
+    """Best first. `failures` says, by id, why a video could not be searched."""
+
+    def __init__(self, hits: Iterable[Hit], failures: dict[str, str]) -> None:
+        super().__init__(hits)
+        self.failures = failures
+
+
+@verb(SearchOptions)
+@sharing_cores()
+def search(options: SearchOptions) -> Any:
+    """Find the moments that a text describes, across all the videos: a list of `Hit`, best first.
+
+    A list of queries gives a list of hits for each. A video that cannot be read is left out, and
+    named in the list's `failures`.
+    """
+    queries, stores = listed(options.query), paths_among(*listed(options.features))
+    if not queries or not all(isinstance(q, str) and any(map(str.isalnum, q)) for q in queries):
+        raise UsageError("The query is empty. Say what to find, as in 'a person opens a door'.")
+    if not options.videos and not stores and options.events is None and not options.speech:
+        raise UsageError("After the query, name videos, or give `features` or `events`.")
+    library = open_library(options, options)
+    if library.paths and stores and not library.store and not own_streams(stores[0]):
+        library.keep_in(stores[0])  # which says why it cannot be
+    has_rows = any(stream.spec.backbone == SIGLIP for stream in library.streams)
+    has_only_words = (
+        options.speech and not has_rows and not any(map(library.is_filmed, library.ids))
+    )
+    spec = _spec(library, stores) if (library.paths or stores) and not has_only_words else None
+    given = None
+    if options.events is not None:
+        given = read_annotations(options.events, Durations(library), options.fields)
+    ids = list(library.ids or (given.videos if given else ()))
+    outputs = Outputs(options, ids, sentences=True, fps=options.fps)
+    with outputs.holding(library.paths, files_read(library, options)):
+        run = _Search(queries, library, ids, options.top, given)
+        if spec is None:
+            run.match_captions()
+        else:
+            run.match_rows(spec, _text_tower(spec, spec.source, options.compute), outputs.pictures)
+        made = {"backbone": shareable(spec.source), "weights": spec.weights} if spec else {}
+        made |= {
+            "precision": options.precision,
+            "events": shareable(given.source) if given else None,
+        }
+        timelines = run.timelines(outputs.pictures, {"queries": queries, "top": options.top} | made)
+        failures = run.failures | outputs.write(timelines)
+    found = [Hits(hits, failures) for hits in run.hits]
+    return found[0] if isinstance(options.query, str) else found
+
+
+def _spec(library: VideoLibrary, stores: Sequence[Path]) -> FeatureSpec:
+    """The rows that are named, or else stored, or else the usual ones."""
+    named = library.named_specs()
+    if named and not any(spec.backbone == SIGLIP for spec in named):
+        raise UsageError("Only SigLIP's features can be searched. Leave out `backbones`.")
+    if named or any(stream.spec.backbone == SIGLIP for stream in library.streams):
+        return library.spec(STREAM)
+    if not library.paths:
+        raise UsageError(
+            f"{some_of(list(map(str, stores)))} holds no SigLIP features, which search needs. Name "
+            "the videos too, once, and they are added; or extract with `backbones='siglip'`."
+        )
+    return load_backbone(SIGLIP).spec(STREAM)
+
+
+@lru_cache(maxsize=1)
+def _text_tower(spec: FeatureSpec, source: str | None, compute: Compute) -> TextTower:
+    """Kept for the next query. `source` is part of the key, as specs are equal without it."""
+    return TextTower(spec, compute)
+
+
+class _Search:
+    def __init__(
+        self,
+        queries: list[str],
+        library: VideoLibrary,
+        ids: list[str],
+        top: int,
+        given: Annotations | None,
+    ) -> None:
+        self.queries, self.library, self.ids = queries, library, ids
+        self.durations: dict[str, float] = {}
+        texts = self._captions(given) if given else {}
+        jobs = [Job(id, id) for id in ids] if library.speech else []
+        heard, self.failures = each_video(library, jobs, lambda _, v: (v.speech, v.duration))
+        self.transcripts: dict[str, Track] = {id: track for id, (track, _) in heard.items()}
+        for id, (track, duration) in heard.items():
+            texts[id], self.durations[id] = [*texts.get(id, ()), *track.sentences], duration
+        index = CaptionIndex(texts)
+        self.rankings = [Ranking(top, index.matches(query)) for query in queries]
+        self.hits: list[list[Hit]] = []
+        self.curves: dict[str, dict[str, Any]] = {}
+
+    def _captions(self, given: Annotations) -> dict[str, list[Event]]:
+        """By the ids of the videos searched. A sentence without times covers its whole video."""
+        captions, index = {}, IdIndex(self.ids)
+        for name, labels in given.videos.items():
+            id = self.ids[0] if given.anonymous and len(self.ids) == 1 else index.find(name)
+            if id is None:
+                continue
+            end = labels.duration or max((event.end for event in labels.events), default=0.0)
+            whole = np.inf if self.library.ids else end
+            timed = [*labels.events, *(Event(0, whole, text) for text in labels.descriptions)]
+            timed += [Event(e.start, e.end, e.speech) for e in labels.events if e.speech]
+            captions[id] = [event for event in timed if event.sentence and event.end]
+            self.durations[id] = end
+        if not any(captions.values()):
+            raise UsageError(
+                f"{given.source} has no timed sentences for {some_of(self.ids) or 'any video'}. "
+                "Give `events` what caption wrote for the same videos."
+            )
+        return captions
+
+    def match_rows(self, spec: FeatureSpec, tower: TextTower, curves: bool) -> None:
+        """One video's rows are in memory at a time."""
+        texts = tower.embed(self.queries)
+
+        def match(job: Job, video: Video) -> None:
+            if self.library.speech and not video.has_pictures:
+                return
+            video.store([spec])
+            features, self.durations[job.id] = video.features(spec), video.duration
+            strengths = [
+                ranking.add_rows(job.id, video.duration, features, text)
+                for ranking, text in zip(self.rankings, texts, strict=True)
+            ]
+            if curves:
+                self.curves[job.id] = {"match": tower.probability(np.max(strengths, axis=0))}
+
+        jobs = [Job(id, id) for id in self.ids if id not in self.failures]
+        self.failures |= each_video(self.library, jobs, match)[1]
+        for rankings, durations, seen in distributed.gather(
+            (self.rankings, self.durations, self.curves)
+        ):
+            self.durations, self.curves = self.durations | durations, self.curves | seen
+            for ours, theirs in zip(self.rankings, rankings, strict=True):
+                ours.add_hits(theirs.hits)
+        if len(self.failures) == len(self.ids):
+            first, *rest = [*self.failures.values()] or ["The store is empty. Name the videos too."]
+            raise InputError(first + f" The {len(rest)} other videos failed too." * bool(rest))
+        self.hits = [
+            [replace(hit, score=float(tower.probability(hit.score))) for hit in ranking.hits]
+            for ranking in self.rankings
+        ]
+
+    def match_captions(self) -> None:
+        for ranking, query in zip(self.rankings, self.queries, strict=True):
+            for id in self.ids:
+                ranking.add_captions(id)
+            if not ranking.hits:
+                log.warning("No caption has a word of '%s'. Name the videos to search them.", query)
+        self.hits = [ranking.hits for ranking in self.rankings]
+
+    def timelines(self, pictures: bool, provenance: dict[str, Any]) -> list[Timeline]:
+        """Of the videos with hits, in the order of their best. A hit's sentence is its query."""
+        ranked: dict[str, dict[int, Event]] = defaultdict(dict)
+        pairs = zip(self.queries, self.hits, strict=True)
+        for rank, (query, hit) in enumerate(((q, hit) for q, hits in pairs for hit in hits), 1):
+            event, heard = (
+                Event(hit.start, hit.end, query, hit.score),
+                self.transcripts.get(hit.video),
+            )
+            ranked[hit.video][rank] = replace(event, speech=heard.within(event) if heard else None)
+        results = []
+        for id, events in ranked.items():
+            result = Timeline(id, self.durations[id], (*events.values(),), ranks=(*events,))
+            result = replace(result, curves=self.curves.get(id, {}), provenance=provenance)
+            if self.library.paths:
+                video, thumbnails = self.library.video(id), []
+                middles = [(event.start + event.end) / 2 for event in result.events]
+                with suppress(InputError):  # the hits are worth their page without them
+                    thumbnails = video.thumbnails(middles) if pictures else []
+                result = replace(result, path=video.path, thumbnails=tuple(thumbnails))
+            results.append(result)
+        return results

@@ -1,0 +1,23 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from densecap import Event
+from densecap.captioners.base import Caption
+from densecap.events import Timeline
+from densecap.run import captioned
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from([0, 5])), min_size=1, max_size=9))
+def test_merging_joins_exactly_the_touching_equals(parts):
+    events, end = [], 0
+    for sentence, gap in parts:
+        events.append(Event(end + gap, end := end + gap + 1, sentence))
+    draft = Timeline("v", end, events, thumbnails=tuple(str(e.start).encode() for e in events))
+
+    result = captioned(draft, [Caption(e.sentence) for e in events], merge=True, min_score=0)
+
+    seconds = {(t, e.sentence) for e in result.events for t in range(e.start, e.end)}
+    assert seconds == {(event.start, event.sentence) for event in events}
+    for first, second in zip(result.events, result.events[1:], strict=False):
+        assert first.sentence != second.sentence or first.end < second.start
+    assert result.thumbnails == tuple(str(event.start).encode() for event in result.events)
