@@ -8,6 +8,7 @@ from densecap.errors import DensecapError, InputError, UsageError
 if TYPE_CHECKING:
     from densecap.api import Pipeline, caption, chapters, extract, propose
     from densecap.captioners.base import Captioner
+    from densecap.converting import convert, read, write
     from densecap.events import Event, Hit, Results, Segment
     from densecap.features import Video
     from densecap.learning import fuse, train
@@ -35,18 +36,22 @@ __all__ = [
     "caption",
     "chapters",
     "compare",
+    "convert",
     "extract",
     "fuse",
     "propose",
+    "read",
     "score",
     "search",
     "train",
+    "write",
 ]
 
 # Imported on first use, since torch takes seconds and scoring does without it.
 _HOMES = {
     "api": ("Pipeline", "caption", "chapters", "extract", "propose"),
     "captioners.base": ("Captioner",),
+    "converting": ("convert", "read", "write"),
     "events": ("Event", "Hit", "Results", "Segment"),
     "features": ("Video",),
     "learning": ("fuse", "train"),

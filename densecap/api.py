@@ -12,7 +12,8 @@ from densecap.captioners.titles import TITLE_PROMPT, Titles
 from densecap.errors import InputError, UsageError
 from densecap.events import Results
 from densecap.features import Features, FeatureSpec, Video, VideoLibrary
-from densecap.jobs import Job, files_read, open_library, plan
+from densecap.guard import files_named
+from densecap.jobs import Job, in_shard, open_library, plan
 from densecap.loading import Loader
 from densecap.options import (
     Captioning,
@@ -148,8 +149,13 @@ def _run(
     captioner: BatchCaptioner | None,
     top: int | None = None,
 ) -> Any:
-    outputs = Outputs(inputs, [job.id for job in jobs], sentences=bool(captioner), fps=inputs.fps)
-    with outputs.holding(library.paths, files_read(library, models, inputs)):
+    ids = [job.id for job in jobs]
+    is_alone = len(ids) == 1 and not (
+        inputs.append and any(Path(v).is_dir() for v in listed(inputs.videos))
+    )
+    outputs = Outputs(inputs, ids, bool(captioner), inputs.fps, inputs.append, is_alone)
+    with outputs.holding(library.paths, [*library.files_read, *files_named(models, inputs)]):
+        jobs = [job for job in jobs if in_shard(job.id, inputs.shard) and outputs.lack(job.id)]
         library.keep_unfinished_in(store := outputs.open_store())
         stages = Stages(models, proposer, captioner, store, outputs.pictures, top)
         try:
@@ -162,11 +168,11 @@ def _run(
         timelines = [replace(one, provenance=made) for one, _ in done.values() if one]
         failures |= outputs.write(timelines, failed=failures)
     results = Results(timelines, failures, proposed=not captioner)
-    if not inputs.is_one_file or len(jobs) > 1:
+    if not inputs.is_one_file or len(ids) > 1:
         return results
     if failures:
         raise InputError(*failures.values())
-    return results[jobs[0].id]
+    return results.get(ids[0], [])
 
 
 def _provenance(

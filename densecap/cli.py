@@ -144,6 +144,12 @@ def score(as_json: bool = False, **given: Any) -> None:
     print(json.dumps(report.to_dict(), indent=2) if as_json else render(report))
 
 
+@command(options.ConvertOptions)
+def convert(**given: Any) -> None:
+    """Turn results or labels into another format, and join several files. No model is run."""
+    _run(densecap.convert, **given)
+
+
 @command(options.ExtractOptions)
 def extract(**given: Any) -> None:
     """Compute features once, for training or for many runs."""

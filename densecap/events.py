@@ -29,6 +29,9 @@ class Event:
     sentence: str
     score: float = 1.0
     speech: str | None = field(default=None, kw_only=True)  # what is said in it, if listened for
+    checked: bool = field(default=False, kw_only=True, repr=False)  # by a person
+    original: str | None = field(default=None, kw_only=True, repr=False)  # the sentence replaced
+    alternatives: tuple[str, ...] = field(default=(), kw_only=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

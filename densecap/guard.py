@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,9 +12,19 @@ from pathlib import Path
 import filelock
 
 from densecap.errors import DensecapError, UsageError
+from densecap.options import Options
 from densecap.system import distributed
 from densecap.system.console import log
-from densecap.system.files import cannot_write, clear_leftovers, digest, probe_folder, replacing
+from densecap.system.files import (
+    cannot_write,
+    clear_leftovers,
+    digest,
+    files_in,
+    listed,
+    paths_among,
+    probe_folder,
+    replacing,
+)
 
 LEDGER_VERSION = 1
 LEDGERS = ".densecap"  # a folder beside the outputs
@@ -23,10 +34,11 @@ _EMPTY = hashlib.sha256().hexdigest()
 class Guard:
     """For one output, which may be a folder of files. Its ledger has the hash of each written."""
 
-    def __init__(self, output: Path, overwrite: bool = False) -> None:
-        self.output, self.overwrite = output, overwrite
-        self.place = output.resolve().parent
-        self.ledger = self.place / LEDGERS / f"{digest(output.resolve().name)}.jsonl"
+    def __init__(self, output: Path, overwrite: bool = False, converts: bool = False) -> None:
+        """A file that was converted from a person's work is replaced only by another such."""
+        self.output, self.overwrite, self.converts = output, overwrite, converts
+        self.ours: bool | str = True  # what the ledger is to say of the files written
+        self.ledger = output.resolve().parent / LEDGERS / f"{digest(output.resolve().name)}.jsonl"
         self.diverted: dict[Path, Path] = {}  # the files edited meanwhile, and their stand-ins
         self._ours: set[tuple[str, str]] = set()  # names and hashes
         self._allowed: dict[Path, str] = {}  # as they were when the run began
@@ -71,8 +83,7 @@ class Guard:
     def _allow(self, path: Path) -> None:
         content = _hash(path)
         if not (self.overwrite or content == _EMPTY or (self._name(path), content) in self._ours):
-            is_known = any(name == self._name(path) for name, _ in self._ours)
-            cause = "holds someone's changes" if is_known else "is not known as densecap's own"
+            cause = "was not written by densecap, or has been edited or added to"
             raise UsageError(
                 f"{path} {cause}. Choose another name, or replace it with `overwrite`."
             )
@@ -81,15 +92,12 @@ class Guard:
         self._allowed[path] = content
 
     @contextmanager
-    def writing(self, path: Path, ours: bool = True) -> Iterator[Path]:
-        """As `replacing`. If someone has edited `path` meanwhile, the file is put beside it.
-
-        A file that is not `ours` holds a person's work, so no later run replaces it unasked.
-        """
-        with replacing(path, lambda whole: self._settle(path, whole, ours)) as temporary:
+    def writing(self, path: Path) -> Iterator[Path]:
+        """As `replacing`. If someone has edited `path` meanwhile, the file is put beside it."""
+        with replacing(path, lambda whole: self._settle(path, whole)) as temporary:
             yield temporary
 
-    def _settle(self, path: Path, whole: Path, ours: bool) -> Path:
+    def _settle(self, path: Path, whole: Path) -> Path:
         target = self.diverted.get(path, path)
         if target.exists() and _hash(target) not in (self._allowed.get(target), _EMPTY):
             beside = (path.with_stem(f"{path.stem}.new{n if n > 1 else ''}") for n in count(1))
@@ -98,7 +106,7 @@ class Guard:
         # Before the file is in place, so that a kill never leaves one of ours unrecorded.
         entry = {"version": LEDGER_VERSION, "file": self._name(target), "sha256": content}
         with self.ledger.open("a", encoding="ascii") as ledger:
-            ledger.write(f"\n{json.dumps(entry | {'ours': ours})}")
+            ledger.write(f"\n{json.dumps(entry | {'ours': self.ours})}")
         return target
 
     def remove_own(self, paths: Iterable[Path]) -> list[Path]:
@@ -141,11 +149,33 @@ class Guard:
         for line in self.ledger.read_bytes().splitlines() if self.ledger.exists() else ():
             with suppress(*damaged):
                 entry = json.loads(line)
-                note = self._ours.add if entry["ours"] else self._ours.discard
+                is_ours = entry["ours"] is True or (entry["ours"] and self.converts)
+                note = self._ours.add if is_ours else self._ours.discard
                 note((entry["file"], entry["sha256"]))
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.output.parent).as_posix()
+
+
+def files_named(*options: Options) -> Iterator[Path]:
+    """Whatever an option names to be read, but for videos and the transcripts in a folder."""
+    for given in options:
+        for name, flag in given.flags():
+            if name != "output" and re.search("FILE|STORE|SOURCE|WEIGHTS|VIDEO", flag.value):
+                for path in paths_among(*listed(getattr(given, name))):
+                    yield from _read_of(name, path)
+
+
+def _read_of(option: str, path: Path) -> Iterable[Path]:
+    if option == "videos":
+        return [Path(str(path).removeprefix("@")).expanduser()]
+    if option in ("captioners", "backbones", "init"):
+        return files_in(Path(re.sub(r"\A(?:vlm:|[\w-]+=)", "", str(path))))
+    if not path.is_dir() or option == "speech":
+        return [path]
+    if option == "features":  # other people's may be tables
+        return () if any(path.glob("*/densecap-spec.json")) else path.rglob("*.csv")
+    return (file for file in path.rglob("*") if file.suffix.lower() in (".srt", ".vtt"))
 
 
 def _hash(path: Path) -> str:

@@ -1,21 +1,19 @@
 """Which videos a run does, and what is known of each beforehand."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from densecap.errors import UsageError
 from densecap.events import Event, Segment, Timeline
 from densecap.features import Video, VideoLibrary
-from densecap.features.rows import own_streams
 from densecap.formats import Annotations, AnnotationSource, IdIndex, read_annotations
 from densecap.formats.annotations import overruns
-from densecap.options import Inputs, Networks, Options, Reading
+from densecap.options import Inputs, Networks, Reading
 from densecap.system.console import log, some_of
-from densecap.system.files import files_in, listed, paths_among
+from densecap.system.files import digest, listed
 from densecap.training.data import repaired
-from densecap.video.find import list_file, named_paths
+from densecap.video.find import named_paths
 
 
 @dataclass(frozen=True)
@@ -70,29 +68,6 @@ def open_library(networks: Networks, given: Reading) -> VideoLibrary:
         fps=given.fps,
         exact=networks.precision != "auto",
     )
-
-
-def files_read(library: VideoLibrary | None, *options: Options) -> Iterator[Path]:
-    """All but the videos: whatever an option names, and what is read of a folder that one does."""
-    if library and library.speech:
-        yield from library.speech.files(library.ids)
-    for given in options:
-        for name, flag in given.flags():
-            values = listed(getattr(given, name))
-            if name == "videos":
-                yield from filter(None, map(list_file, values))
-            elif name != "output" and re.search("FILE|STORE|SOURCE|WEIGHTS", flag.value):
-                yield from (file for path in paths_among(*values) for file in _read_of(name, path))
-
-
-def _read_of(option: str, path: Path) -> Iterable[Path]:
-    if option in ("captioners", "backbones", "init"):
-        return files_in(Path(re.sub(r"\A(?:vlm:|[\w-]+=)", "", str(path))))
-    if not path.is_dir() or option == "speech":
-        return [path]
-    if option == "features":
-        return () if own_streams(path) else path.rglob("*.csv")
-    return (file for file in path.rglob("*") if file.suffix.lower() in (".srt", ".vtt"))
 
 
 def plan(
@@ -182,3 +157,9 @@ def _with_segments(job: Job, labels: Timeline | None, timed: bool) -> Job:
         return job
     whole = not labels.events and (bool(labels.descriptions) or not timed)
     return replace(job, segments=tuple(Segment(e.start, e.end) for e in labels.events), whole=whole)
+
+
+def in_shard(id: str, shard: str | None) -> bool:
+    """By the id alone, so that a video stays in its part as others come and go."""
+    part, parts = map(int, (shard or "0/1").split("/"))
+    return int(digest(unicodedata.normalize("NFC", id)), 16) % parts == part

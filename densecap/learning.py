@@ -12,8 +12,8 @@ from densecap.formats import Annotations, AnnotationSource, read_annotations
 from densecap.formats.annotations import overruns
 from densecap.fusion.late import LateFusion
 from densecap.fusion.tuning import FusionReport, tune
-from densecap.guard import Guard
-from densecap.jobs import Durations, files_read, open_library
+from densecap.guard import Guard, files_named
+from densecap.jobs import Durations, open_library
 from densecap.loading import Loader, load_trainable
 from densecap.options import Captioning, FuseOptions, Learning, TrainOptions, verb
 from densecap.run import fill_store
@@ -45,9 +45,7 @@ class LabelledVideos:
     @contextmanager
     def guarding(self, output: Path, overwrite: bool = False) -> Iterator[Placer]:
         guard = Guard(output, overwrite or self.options.overwrite)
-        with guard.holding(
-            [output], [*self.library.paths, *files_read(self.library, self.options)]
-        ):
+        with guard.holding([output], [*self.library.files_read, *files_named(self.options)]):
             yield guard.writing
         guard.report()
 

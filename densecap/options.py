@@ -124,6 +124,7 @@ Split = Annotated[str | None, Flag("SPLIT", "Take this split of the annotations.
 Fields = Annotated[
     GivenFields, Flag("NAME=KEY,NAME=KEY", "The keys of annotations in an unknown layout.")
 ]
+Fps = Annotated[float | None, Flag("X", "Read folders of numbered pictures at this rate.")]
 SkipMissing = Annotated[bool, Flag("", "Go on without listed videos that cannot be found.")]
 Overwrite = Annotated[
     bool, Flag("", "Replace an output that densecap did not write, or that was edited since.")
@@ -155,9 +156,7 @@ class Reading(Options):
     speech: Annotated[
         Paths | None, Flag("SOURCE", "Listen too: whisper[:NAME], embedded, or transcripts' path.")
     ] = None
-    fps: Annotated[float | None, Flag("X", "Read folders of numbered pictures at this rate.")] = (
-        None
-    )
+    fps: Fps = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -193,8 +192,19 @@ class Inputs(Sources, Writing, NamedVideos):
         AnnotationSource | None, Flag("FILE", "Labels to show beside the results on a page.")
     ] = None
 
+    append: Annotated[bool, Flag("", "Keep the videos that the output has, and add the rest.")] = (
+        False
+    )
+    shard: Annotated[str | None, Flag("I/N", "Do only part I of N of the videos, from 0.")] = None
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.append and (self.overwrite or not self.output):
+            raise UsageError("`append` adds to an `output`. Name one, and leave out `overwrite`.")
+        if self.shard is not None:
+            part = re.fullmatch(r"(\d{1,9})/(\d{1,9})", str(self.shard))
+            if not part or int(part[1]) >= int(part[2]):
+                raise UsageError(f"`shard` is '{self.shard}'. Of four parts, give 0/4 to 3/4.")
         if not self.videos and not self.features and not self.speech:
             raise UsageError("Name a video or a folder of videos, or a store with `features`.")
 
@@ -295,6 +305,23 @@ class ProposeOptions(Networks, Finding, ProposeInputs): ...
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChapterOptions(Networks, Asking, Inputs):
     max_events: MaxEvents = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Converted(Options):
+    inputs: Annotated[
+        AnnotationSource, Flag("FILE...", "Results or labels, to be joined.", "INPUT")
+    ]
+    output: Annotated[Paths, Flag("OUT...", "Files to write; - is the table.", "--output -o")] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConvertOptions(_Converted):
+    videos: Annotated[Paths, Flag("PATH...", "The videos, for a page or for clips.")] = ()
+    split: Split = None
+    fields: Fields = None
+    fps: Fps = None
+    overwrite: Overwrite = False
 
 
 @dataclass(frozen=True, eq=False)

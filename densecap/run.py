@@ -257,7 +257,13 @@ def captioned(
     for index, (segment, caption) in enumerate(zip(timeline.events, captions, strict=True)):
         if caption is None:
             continue
-        event = Event(segment.start, segment.end, caption[0], round(caption[1], SCORE_DIGITS))
+        event = Event(
+            segment.start,
+            segment.end,
+            caption[0],
+            round(caption[1], SCORE_DIGITS),
+            alternatives=tuple(caption.alternatives),
+        )
         before = events.get(last) if merge else None
         touches = before and event.start <= before.end + NEIGHBOURING_SECONDS
         if before and touches and event.sentence == before.sentence:

@@ -17,7 +17,8 @@ from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.features.rows import own_streams
 from densecap.formats import Annotations, IdIndex, read_annotations
-from densecap.jobs import Durations, Job, files_read, open_library
+from densecap.guard import files_named
+from densecap.jobs import Durations, Job, open_library
 from densecap.options import SearchOptions, verb
 from densecap.outputs import Outputs
 from densecap.ranking import CaptionIndex, Ranking
@@ -64,7 +65,7 @@ def search(options: SearchOptions) -> Any:
         given = read_annotations(options.events, Durations(library), options.fields)
     ids = list(library.ids or (given.videos if given else ()))
     outputs = Outputs(options, ids, sentences=True, fps=options.fps)
-    with outputs.holding(library.paths, files_read(library, options)):
+    with outputs.holding(library.paths, [*library.files_read, *files_named(options)]):
         run = _Search(queries, library, ids, options.top, given)
         if spec is None:
             run.match_captions()

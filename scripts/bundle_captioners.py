@@ -7,15 +7,34 @@ from pathlib import Path
 import densecap
 from benchmarks import ablation
 from benchmarks.common import labelled, parser
+from densecap.loading import LARGER_VLM
 from densecap.models.files import BUNDLED, read_model
 
-NAMES = ["vlm-adapted", "lstm-t-frame", "lstm-t-flow", "vit-lstm"]
+LABELS = Path(__file__).parent / "labels"
+NAMES = ["default", "vlm-adapted", "lstm-t-frame", "lstm-t-flow", "vit-lstm"]
 # What is only heard cannot be learnt from frames, except as a habit of inventing it.
 UNSEEN = re.compile(
     r"\b((talk|speak)\w* about|explain|describ|discuss|narrat|review|comment"
     r"|voice|tell|there (is|are))"
 )
 FEWEST_WORDS = 7
+
+
+def taught_by_corrections(flags: Namespace) -> Path:
+    """First the style, from plain sentences; then corrections of what that first model said."""
+    start, rounds = f"vlm:{LARGER_VLM}", {"described": (4e-4, 80), "corrected": (2e-4, 120)}
+    for name, (rate, halving) in rounds.items():
+        path = flags.work / "models" / f"{name}.safetensors"
+        settings = {"prompt": "What happens?", "size": 320, "frames": 3, "epochs": 1}
+        densecap.train(
+            *("captioner", LABELS / f"{name}.jsonl", path),
+            init=start,
+            videos=flags.data / "msrvtt" / "videos",
+            settings=settings | {"learning_rate": rate, "halving_steps": halving},
+            resume=Path(f"{path}.state").exists(),
+        )
+        start = path
+    return path
 
 
 def adapted_to_msrvtt(flags: Namespace) -> Path:
@@ -39,6 +58,6 @@ if __name__ == "__main__":
     arguments.add_argument("names", nargs="*", default=NAMES)
     flags = arguments.parse_args()
     for name in flags.names:
-        is_adapter = name == "vlm-adapted"
-        path = adapted_to_msrvtt(flags) if is_adapter else ablation.trained(flags, name, "cider")
+        adapters = {"default": taught_by_corrections, "vlm-adapted": adapted_to_msrvtt}
+        path = adapters[name](flags) if name in adapters else ablation.trained(flags, name, "cider")
         read_model(path).halved().write(BUNDLED / f"{name}.safetensors")

@@ -108,6 +108,10 @@ class VideoLibrary:
     def paths(self) -> tuple[Path, ...]:
         return tuple(self._files.values())
 
+    @property
+    def files_read(self) -> list[Path]:
+        return [*self.paths, *(self.speech.files(self.ids) if self.speech else ())]
+
     def __contains__(self, id: str) -> bool:
         indexes = [self._index, self._spoken, *(stored.index for stored in self.streams)]
         return any(index.find(id) is not None for index in indexes)

@@ -12,6 +12,9 @@ VIDEO_EXTENSIONS = frozenset(
         *(".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
     }
 )
+SOUND_EXTENSIONS = frozenset(
+    {".aac", ".aiff", ".flac", ".m4a", ".m4b", ".mp3", ".ogg", ".opus", ".wav", ".wma"}
+)
 MOST_FOLDERS = 64
 _ANCHORED = re.compile(r"(?:\.{0,2}|~|[A-Za-z]:)/")
 

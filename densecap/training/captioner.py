@@ -21,7 +21,12 @@ from densecap.system.console import log, progress
 from densecap.system.devices import Compute
 from densecap.system.files import Placer, replacing
 from densecap.training.adapter import AdapterSettings, TrainableVlm
-from densecap.training.captioner_task import CaptionSettings, CrossEntropyTask, SelfCriticalTask
+from densecap.training.captioner_task import (
+    CaptionSettings,
+    CorrectionTask,
+    CrossEntropyTask,
+    SelfCriticalTask,
+)
 from densecap.training.data import Clip, most_typical, observe_clips
 from densecap.training.loop import TrainingReport, fit
 from densecap.training.task import LoopSettings
@@ -120,7 +125,9 @@ class CaptionerTraining:
             return SelfCriticalTask(
                 model, settings, training, validation, self.options.reward
             ), loop
-        return CrossEntropyTask(model, settings, training, validation), loop
+        is_corrected = isinstance(model, TrainableVlm) and any(clip.rejected for clip in training)
+        kind = CorrectionTask if is_corrected else CrossEntropyTask
+        return kind(model, settings, training, validation), loop
 
     def _settings(self, clips: int, sentences: int) -> tuple[Any, CaptionSettings, LoopSettings]:
         shape: object

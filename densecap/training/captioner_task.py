@@ -19,6 +19,8 @@ from densecap.training.adapter import TrainableVlm
 from densecap.training.data import METRICS, Clip, caption_scores, describe_clips, observe_clips
 from densecap.training.task import Losses, Task
 
+PREFERENCE_SHARPNESS = 2.0
+
 
 @dataclass(frozen=True)
 class CaptionSettings:
@@ -27,6 +29,7 @@ class CaptionSettings:
     typical: int = 0  # if not 0, only this many of a clip's sentences: those most like its others
     word_dropout: float = 0.0  # how often a word is read as unknown, as happens in fusion
     smoothing: float = 0.0
+    preference: float = 1.0  # the weight of an adapter's loss for sentences that were replaced
     metric: str = "cider"  # picks the best epoch
     gamma: float = 1.0  # Eq. 18: the reward's share of the loss
     samples: int = 1  # sentences drawn for each clip, with a reward
@@ -36,7 +39,7 @@ class CaptionSettings:
     def __post_init__(self) -> None:
         require(self, "min_count", "sentences", "samples", least=1, most=1000)
         require(self, "word_dropout", "smoothing", "gamma", least=0, most=1)
-        require(self, "typical", least=0)
+        require(self, "typical", "preference", least=0)
         require(self, "temperature", least=0.01, most=10)
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
@@ -112,6 +115,37 @@ class CrossEntropyTask(Task):
 
     def validate(self) -> dict[str, float]:
         return caption_scores(describe_clips(self.model, self.validation), self.validation)
+
+
+class CorrectionTask(CrossEntropyTask):
+    """Also makes a clip's first sentence likelier than the one that it replaced.
+
+    This is preference learning without a reference model, on the sentences' mean log-probabilities
+    as in SimPO (Meng, Xia and Chen, 2024), so that a rejected sentence costs only its own tokens.
+    """
+
+    def _sentences(self, number: int, first: int, epoch: int) -> list[list[int]]:
+        clip = self.clips[number]
+        said = clip.sentences[first : first + self.settings.sentences]
+        return list(map(self._encode, [*said, *clip.rejected[:1]]))
+
+    def forward(self, batch: Batch) -> Losses:
+        targets = batch.targets.to(self.model.device)
+        logits, wanted = self.model(targets, *self.model.start(batch.observations))
+        real = targets != PADDING
+        surprise = logits.new_zeros(targets.shape, dtype=torch.float32)
+        surprise[real] = nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
+        sums, lengths = surprise.sum(dim=2), real.sum(dim=2)  # clips x sentences
+        is_rejected = torch.zeros_like(lengths, dtype=torch.bool)
+        for row, number in enumerate(batch.clips):
+            is_rejected[row, lengths[row].count_nonzero() - 1] = bool(self.clips[number].rejected)
+        means = sums / lengths.clamp(min=1)
+        margins = (means - means[:, :1])[is_rejected]
+        preference = -nn.functional.logsigmoid(PREFERENCE_SHARPNESS * margins).sum()
+        return {
+            "cross_entropy": (sums[~is_rejected].sum(), lengths[~is_rejected].sum()),
+            "preference": (self.settings.preference * preference, len(batch.clips)),
+        }
 
 
 class SelfCriticalTask(CrossEntropyTask):

@@ -31,6 +31,7 @@ class Clip:
     video: Video
     segment: Segment
     sentences: tuple[str, ...]
+    rejected: tuple[str, ...] = ()  # what a model said of it, and a corrector replaced
 
 
 def usual_split(annotations: Annotations, asked: str | None, usual: str) -> Annotations:
@@ -88,6 +89,10 @@ def clips_of(labelled: Sequence[Labelled], source: str) -> list[Clip]:
     clips, empty = [], []
     for video, labels in labelled:
         said = [(Segment(e.start, e.end), e.sentence) for e in labels.events]
+        replaced: dict[Segment, list[str]] = {}
+        for event in labels.events:
+            if event.original and event.original != event.sentence:
+                replaced.setdefault(Segment(event.start, event.end), []).append(event.original)
         if labels.descriptions:
             said += [(Segment(0, video.duration), sentence) for sentence in labels.descriptions]
         by_segment: dict[Segment, list[str]] = {}
@@ -96,7 +101,10 @@ def clips_of(labelled: Sequence[Labelled], source: str) -> list[Clip]:
                 by_segment.setdefault(segment, []).append(sentence)
             else:
                 empty.append(f"{video.id} caption {number}")
-        clips += [Clip(video, segment, tuple(texts)) for segment, texts in by_segment.items()]
+        clips += [
+            Clip(video, at, tuple(texts), tuple(replaced.get(at, ())))
+            for at, texts in by_segment.items()
+        ]
     if not clips:
         raise UsageError(f"{source} holds no sentences for these videos. Name a file of captions.")
     if empty:

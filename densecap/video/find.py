@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from densecap.errors import InputError, UsageError
-from densecap.formats.ids import VIDEO_EXTENSIONS
+from densecap.formats.ids import SOUND_EXTENSIONS, VIDEO_EXTENSIONS
 from densecap.formats.readers import read_text
 from densecap.formats.readers.values import naming
 from densecap.system.console import log
@@ -18,18 +18,6 @@ from densecap.system.files import PathLike
 from densecap.video.container import MAX_FOLDER_DEPTH, unreadable
 from densecap.video.stills import series
 
-SOUND_EXTENSIONS = {
-    ".aac",
-    ".aiff",
-    ".flac",
-    ".m4a",
-    ".m4b",
-    ".mp3",
-    ".ogg",
-    ".opus",
-    ".wav",
-    ".wma",
-}
 SAME_ID = (
     "{} and {} would both have the id '{}'. Rename one or, if they lie in different folders, name "
     "the folder above them."

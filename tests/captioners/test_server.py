@@ -1,6 +1,5 @@
 import base64
 import io
-import json
 import signal
 import sys
 import threading
@@ -182,7 +181,7 @@ def test_a_rerun_asks_only_for_what_is_missing_and_nothing_holds_the_key(video, 
     assert len(server.requests) == 4
     assert not any(KEY in path.read_text() for path in tmp_path.rglob("*") if path.is_file())
     assert len(read_annotations(options["output"]).videos["clip"].events) == 3
-    made = json.loads(options["output"].read_text().splitlines()[0])["densecap"]["provenance"]
+    made = read_annotations(options["output"]).videos["clip"].provenance
     assert made["captioners"] == ["server:some/model:7b"] and made["options"]["prompt"] == "{start}"
 
 

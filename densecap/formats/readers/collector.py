@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, pairwise
+from typing import Any
 
 from densecap.errors import InputError
 from densecap.events import Event, Timeline
@@ -41,6 +42,7 @@ class PartialLabels:
     descriptions: list[str] = field(default_factory=list)
     duration: float | None = None
     split: str | None = None
+    provenance: Mapping[str, Any] = field(default_factory=dict)
     fps: float | None = None
     frames: float | None = None
     in_seconds: bool = True  # false while its times are bare numbers, whose unit may be another
@@ -55,7 +57,14 @@ class PartialLabels:
         self.split = self.split or split
 
     def finish(self, id: str) -> Timeline:
-        return Timeline(id, self.duration, tuple(self.events), tuple(self.descriptions), self.split)
+        return Timeline(
+            id,
+            self.duration,
+            tuple(self.events),
+            tuple(self.descriptions),
+            self.split,
+            provenance=self.provenance,
+        )
 
 
 class Collector(dict[str, PartialLabels]):

@@ -39,6 +39,7 @@ from densecap.formats.readers.values import (
 
 Record = Mapping[Any, Any]
 
+REVIEW = frozenset({"checked", "original", "alternatives"})  # as densecap writes them
 _NUMBERS = (int, float)
 _ROLES = [role for role in NAMES if role != "events"]
 
@@ -94,7 +95,7 @@ class Layout:
     @property
     def unused(self) -> list[Any]:
         used = {key.spelling for role in _ROLES if (key := getattr(self, role))}
-        return [spelling for spelling in self.spellings if spelling not in used]
+        return [spelling for spelling in self.spellings if spelling not in used | REVIEW]
 
     @property
     def given(self) -> set[str]:
@@ -135,8 +136,19 @@ def add_record(record: Record, layout: Layout, video: PartialLabels, videos: Col
         score = _score(record.get(layout.score.spelling)) if layout.score else 1.0
         speech = record.get(layout.speech.spelling) if layout.speech else None
         speech = speech if isinstance(speech, str) else None
+        review = {} if REVIEW.isdisjoint(record) else _review(record)
         for sentence in (said,) if isinstance(said, str) else _texts(said) or ("",):
-            video.events.append(Event(start, end, sentence, score, speech=speech))
+            video.events.append(Event(start, end, sentence, score, speech=speech, **review))
+
+
+def _review(record: Record) -> dict[str, Any]:
+    """A spreadsheet spells a tick in many ways."""
+    original, others = record.get("original"), record.get("alternatives")
+    return {
+        "checked": str(record.get("checked")).lower() in ("true", "1", "1.0", "yes", "y", "x"),
+        "original": original if original and isinstance(original, str) else None,
+        "alternatives": tuple(map(as_text, others)) if isinstance(others, list | tuple) else (),
+    }
 
 
 def add_facts(record: Record, layout: Layout, video: PartialLabels, of_video: bool = False) -> None:

@@ -11,6 +11,7 @@ from densecap.formats.readers.collector import UNNAMED, Collector, PartialLabels
 from densecap.formats.readers.datasets import read_answers, translated
 from densecap.formats.readers.names import MOST_KEYS, NOT_ONLY_VIDEOS, Fields, Key, known_keys
 from densecap.formats.readers.records import (
+    REVIEW,
     Layout,
     Record,
     add_facts,
@@ -34,10 +35,11 @@ from densecap.formats.readers.values import (
     listing,
     lists_objects,
     lists_pairs,
+    parse_json,
     required,
     shown,
 )
-from densecap.formats.results import FORMAT_VERSION
+from densecap.formats.results import FORMAT_VERSION, LINES_VERSION
 
 # The keys of the field's usual files. They go before others, and must hold what they say.
 _USUAL = (
@@ -246,6 +248,7 @@ class _Walk:
         self.checked: set[int] = set()  # layouts
 
     def file(self, node: Any) -> None:
+        node = getattr(node, "timelines", node)  # of `Results`
         node = self.shapes.plain(node)
         if not isinstance(node, Mapping):
             self.entries(as_list(node, "the list of videos"))
@@ -267,6 +270,7 @@ class _Walk:
         self.by_id(as_mapping(required(node, "results"), "the set of videos"))
         for id, video in self.videos.items():
             video.in_seconds |= "densecap" in node
+            video.provenance = _provenance(node)
             if id in durations:
                 with at("video", id):
                     video.duration = as_duration(durations[id])
@@ -311,10 +315,15 @@ class _Walk:
         if not layout.video:
             raise layout.refusal("there is no 'video'")
         id = as_id(record[layout.video.spelling])
+        video = self.videos[id]
+        if "densecap" in record and not video.events:
+            video.provenance = _provenance(record, LINES_VERSION)
+        if "densecap" in record and record.get("speech") == "" and "speech" not in video.provenance:
+            record = {**record, "speech": None}  # nobody listened
         with at("video", id):
-            self.add(record, layout, self.videos[id])
-        if "densecap" in record and _ours(record):
-            self.videos[id].in_seconds = True
+            self.add(record, layout, video)
+        if "densecap" in record and _ours(record, LINES_VERSION):
+            video.in_seconds = True
 
     def labels(self, node: Any, video: PartialLabels) -> None:
         node = self.shapes.plain(node)
@@ -322,7 +331,11 @@ class _Walk:
             video.descriptions.append(node)
         elif isinstance(node, Timeline):
             video.events, video.descriptions = list(node.events), list(node.descriptions)
-            video.duration, video.split = node.duration, node.split
+            video.duration, video.split, video.provenance = (
+                node.duration,
+                node.split,
+                node.provenance,
+            )
         elif isinstance(node, (dict, Mapping)):
             self.add(node, self.shapes.layout(node), video)
             if _WITHHELD in video.events[:1] and len(set(video.events)) == 1:
@@ -367,7 +380,7 @@ def _as_record(item: Any) -> Any:
     if isinstance(item, Event | Segment):
         times = {"start_s": item.start, "end_s": item.end}
         words = {"text": getattr(item, "sentence", ""), "speech": item.speech}
-        return times | words | {"score": item.score}
+        return times | words | {name: getattr(item, name, None) for name in ("score", *REVIEW)}
     if is_list(item) and len(item) in (2, 3):
         third = "text" if isinstance(item[-1], str) else "score"
         return dict(zip(("start", "end", third), item, strict=False))
@@ -384,9 +397,15 @@ def _lists_videos(value: Any) -> bool:
     return isinstance(value, Mapping) and "timestamps" not in value
 
 
-def _ours(node: Record) -> Record:
+def _provenance(node: Record, newest: int = FORMAT_VERSION) -> Record:
+    made = _ours(node, newest).get("provenance")
+    made = parse_json(made) if isinstance(made, str) else made
+    return made if isinstance(made, Mapping) else {}
+
+
+def _ours(node: Record, newest: int = FORMAT_VERSION) -> Record:
     ours = as_mapping(node.get("densecap", {}), "'densecap'")
-    if (version := as_number(ours.get("format", 1), "the format's version")) > FORMAT_VERSION:
+    if (version := as_number(ours.get("format", 1), "the format's version")) > newest:
         raise Malformed(f"it has format version {version:g}. Upgrade densecap to open it.")
     return ours
 

@@ -233,9 +233,9 @@ def _record(row: Cells, layout: Layout, numeric: list[str], marks: set[str]) -> 
     if layout.score and (score := row.get(layout.score.spelling, "")).endswith("%"):
         share = as_number(plain_number(score[:-1].strip(), marks), "the score") / 100
         record[layout.score.spelling] = share
-    for key in filter(None, (layout.sentence, layout.speech)):
-        if text := row.get(key.spelling):
-            record[key.spelling] = from_cell(text)
+    for heading in "original", *(key.spelling for key in (layout.sentence, layout.speech) if key):
+        if text := row.get(heading):
+            record[heading] = from_cell(text)
     if layout.times and re.match(r"\[\s*\[", row.get(layout.times.spelling, "")):  # saved lists
         for key in filter(None, (layout.times, layout.sentence)):
             if row.get(key.spelling, "").startswith("["):

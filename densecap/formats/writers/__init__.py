@@ -29,23 +29,24 @@ MAX_NAME_LENGTH = 255  # of a file or a folder: bytes on Linux, characters elsew
 def write_results(
     results: Sequence[Timeline],
     path: PathLike,
-    *,
-    ids: Sequence[str] | None = None,
+    is_alone: bool | None = None,
     place: Placer = replacing,
+    *,
     cut: clip_folder.Cutter | None = None,
     spared: Collection[str] = (),
+    append: bool = False,
 ) -> list[Path]:
     """Write each file whole or not at all, and return the paths written.
 
-    `ids` are the videos that were asked for: the files keep their names though some failed.
-    Clips need `cut`, and those that are there of the `spared` videos stay.
+    A video that `is_alone` has its subtitles in `path` itself, and not in a folder. Clips need
+    `cut`, and those that are there of the `spared` videos stay.
     """
     path = Path(path)
     if is_clips(path):
         assert cut
         return clip_folder.write_clips(results, folder_of(path), cut, place, spared)
     writer = _writer(path, sentences=True)
-    if writer.one_video and len(results if ids is None else ids) != 1:
+    if writer.one_video and not (len(results) == 1 if is_alone is None else is_alone):
         files = {_file_of(result.id, path): [result] for result in results}
     else:
         files = {path: list(results)} if results or not writer.one_video else {}
@@ -57,11 +58,17 @@ def write_results(
                 "w", encoding=writer.encoding, errors="backslashreplace", newline=""
             ) as file,
         ):
-            file.writelines(writer.render(held if writer.by_video else in_rank_order(held), target))
+            file.writelines(
+                (writer.extend if append else writer.render)(
+                    held if writer.by_video else in_rank_order(held), target
+                )
+            )
     return list(files)
 
 
-def output_paths(path: PathLike, ids: Sequence[str], *, sentences: bool) -> list[Path]:
+def output_paths(
+    path: PathLike, ids: Sequence[str], *, sentences: bool, is_alone: bool | None = None
+) -> list[Path]:
     """Every file that the results of `ids` would fill. Refuses a format that cannot hold them.
 
     Of clips, only their table is known before the events are. `write_results` names them all.
@@ -69,7 +76,7 @@ def output_paths(path: PathLike, ids: Sequence[str], *, sentences: bool) -> list
     path = Path(path)
     if is_clips(path):
         return [folder_of(path) / clip_folder.TABLE]
-    if _writer(path, sentences).one_video and len(ids) != 1:
+    if _writer(path, sentences).one_video and not (len(ids) == 1 if is_alone is None else is_alone):
         return [_file_of(id, path) for id in ids]
     return [path]
 

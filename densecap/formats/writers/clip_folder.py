@@ -32,12 +32,12 @@ def write_clips(
     """The table is emptied first and filled last: it never describes other clips than are there."""
     digits = max(3, len(str(sum(len(result.events) for result in results))))
     numbers, table = count(1), folder / TABLE
-    rows: dict[Path, Sequence[object]] = {}
+    earlier = clip_sources(folder)
+    rows: dict[Path, Sequence[object]] = {
+        folder / row[0]: row for row in _rows_in(table) if earlier[row[0]] in spared
+    }
     folder.mkdir(parents=True, exist_ok=True)
     if table.exists():
-        with table.open(encoding="utf-8", errors="replace", newline="") as file:
-            earlier = [row for row in csv.reader(file) if len(row) == len(_COLUMNS)]
-        rows = {folder / row[0]: row for row in earlier[1:] if from_cell(row[3]) in spared}
         _write_table(rows, table, place)
     for result in results:
         clips = dict(_named(result, folder, numbers, digits))
@@ -45,6 +45,18 @@ def write_clips(
             rows |= {path: _row(path, result.id, event) for path, event in clips.items()}
     _write_table(rows, table, place)
     return [*sorted(rows), table]
+
+
+def clip_sources(folder: Path) -> dict[str, str]:
+    """The video that each clip in the table is cut from."""
+    return {row[0]: from_cell(row[3]) for row in _rows_in(folder / TABLE)}
+
+
+def _rows_in(table: Path) -> list[list[str]]:
+    if not table.exists():
+        return []
+    with table.open(encoding="utf-8", errors="replace", newline="") as file:
+        return [row for row in csv.reader(file) if len(row) >= len(_COLUMNS)][1:]
 
 
 def _write_table(rows: Mapping[Path, Sequence[object]], table: Path, place: Placer) -> None:

@@ -12,11 +12,12 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from densecap.events import Timeline
-from densecap.formats.results import Writer, signature
+from densecap.formats.results import DETAILS, Writer, signature
 from densecap.formats.spelling import clock, to_srt, to_vtt
 from densecap.sentences import split_sentences
 from densecap.system.console import log, printable
 
+ONLY_TEXT = ("score", *DETAILS)
 LINE_COLUMNS = 42
 CUE_LINES = 2
 WHOLE_SENTENCE_COLUMNS = 210  # a lone sentence up to this long stays one cue, and so one event
@@ -112,8 +113,8 @@ def _cues(results: Sequence[Timeline], escape: Callable[[str], str]) -> Iterator
         yield f"{start} --> {end}", "\n".join(map(escape, cue.lines))
 
 
-SRT = Writer(_srt, by_video=True, one_video=True, needs_sentences=True)
-VTT = Writer(_vtt, by_video=True, one_video=True, needs_sentences=True)
+SRT = Writer(_srt, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
+VTT = Writer(_vtt, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
 
 
 def _youtube(results: Sequence[Timeline], path: Path) -> Iterator[str]:
@@ -147,5 +148,7 @@ def _chapters(result: Timeline) -> list[tuple[float, float, str]]:
     return sorted((e.start, e.end, printable(e.sentence).strip()) for e in result.events)
 
 
-YOUTUBE = Writer(_youtube, by_video=True, one_video=True, needs_sentences=True)
-FFMETADATA = Writer(_ffmetadata, by_video=True, one_video=True, needs_sentences=True)
+YOUTUBE = Writer(_youtube, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
+FFMETADATA = Writer(
+    _ffmetadata, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True
+)

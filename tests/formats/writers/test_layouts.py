@@ -49,7 +49,8 @@ def test_json_lines(tmp_path):
         "sentence": "Boats leave.",
         "score": 0.25,
         "video_duration": 70,
-        "densecap": {"format": 1, "version": __version__, "provenance": {"x": 1}},
+        **{"speech": "", "checked": False, "original": ""},
+        "densecap": {"format": 2, "version": __version__, "provenance": '{"x": 1}'},
     }
     assert (empty["video"], empty["start"], empty["sentence"]) == ("still", None, None)
     assert "sentence" not in json.loads(written(PROPOSED, tmp_path / "a.jsonl"))

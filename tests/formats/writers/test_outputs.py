@@ -94,7 +94,7 @@ def test_several_videos_get_a_subtitle_file_each(tmp_path, extension):
     planned = output_paths(path, ids, sentences=True)
     assert planned == [folder / f"{id}{extension}" for id in ids]
     results = [replace(TRIP, id=id) for id in ids]
-    assert write_results(results[:1], path, ids=ids) == planned[:1]  # the other one failed
+    assert write_results(results[:1], path, is_alone=False) == planned[:1]  # the other one failed
     assert write_results(results, path) == planned
     read = read_annotations(folder)
     assert set(read.videos) == set(ids) and not read.anonymous

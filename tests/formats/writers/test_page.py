@@ -9,14 +9,17 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import av
+import numpy as np
 import pytest
 from PIL import Image
 
+import densecap
 from densecap.events import Event, Segment, Timeline
 from densecap.formats import write_results
 from densecap.options import Writing
 from densecap.outputs import Outputs
 from tests.support.hostile import HOSTILE
+from tests.support.speech import write_sound
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -57,7 +60,7 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Open results in a tab, which may neither raise an error nor ask the network."""
-    tab, faults = browser.new_page(offline=True), []
+    tab, faults = new_tab(browser, offline=True), []
     tab.on("pageerror", faults.append)
     tab.on("console", lambda note: "Security Policy" in note.text and faults.append(note.text))
     tab.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
@@ -72,6 +75,16 @@ def show(browser, tmp_path):
     assert not faults
 
 
+def new_tab(browser, **options):
+    tab = browser.new_page(**options)
+    tab.add_init_script(
+        "addEventListener('seeking', e => e.target.sought = e.target.currentTime, 1)"
+    )
+    # Or what is on the screen would depend on the machine's speed.
+    tab.add_init_script("addEventListener('loadedmetadata', e => e.target.playbackRate = 0, 1)")
+    return tab
+
+
 def write(results, path):
     outputs = Outputs(Writing(output=path), [one.id for one in results], sentences=True)
     with outputs.holding([], []):
@@ -79,14 +92,15 @@ def write(results, path):
 
 
 def time_shown(tab):
-    """Where the first player stands, once it has the picture."""
+    """Where the first player went, once it has the picture. It is then paused."""
     return tab.locator("video").first.evaluate(
         """async video => {
             for (let tries = 0; video.readyState < 2 || video.seeking; tries++) {
                 if (tries > 1000) throw Error("the video does not load");
                 await new Promise(done => setTimeout(done, 20));
             }
-            return video.currentTime;
+            video.pause();
+            return video.sought ?? video.currentTime;
         }"""
     )
 
@@ -174,7 +188,7 @@ def test_hostile_text_stays_text(show, trip):
     shown = tab.locator(".sentence").all_text_contents()
     assert shown == 2 * [" ".join(text.split()) for text in HOSTILE]
     assert (tab.inner_text("h1"), tab.title()) == (name, f"{name} · densecap")
-    assert tab.evaluate("[document.scripts.length, document.images.length]") == [2, 2]
+    assert tab.evaluate("[document.scripts.length, document.images.length]") == [3, 2]
 
 
 def test_a_video_that_cannot_play_is_said_so_and_its_thumbnail_shown(show, trip, tmp_path):
@@ -257,7 +271,12 @@ def served(browser, trip, tmp_path):
     shutil.copy(trip.path, linked.path)
     write_results([linked, saying("other", "A cat.")], tmp_path / "index.html")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_page() as tab:
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
+        new_tab(
+            browser,
+        ) as tab,
+    ):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             tab.goto(f"http://127.0.0.1:{server.server_port}/")
@@ -325,13 +344,111 @@ def test_the_page_of_hits_names_the_query_and_ranks_them(show):
         replace(saying("a", query, query), ranks=(1, 3)), replace(saying("b", query), ranks=(2,))
     )
     assert tab.inner_text("h1") == f"“{query}” in 2 videos"
-    assert tab.locator(".number").all_text_contents() == ["1", "3", "2"]
+    assert tab.locator(".number").all_text_contents() == ["1", "2", "3"]
 
 
 def test_the_page_of_a_search_carries_only_the_hits_and_plays_each(show, trip):
     hits = (Event(7, 9, "boats"), Event(1, 2, "boats"))
     tab = show(replace(trip, events=hits, ranks=(1, 2), references=(), candidates=()))
+    assert tab.locator(".number").all_text_contents() == ["1", "2"]
     for number, seconds in (1, 1), (0, 2):
         tab.click(f".predictions .event >> nth={number}")
-        time_shown(tab)
-        assert tab.locator("video").evaluate("video => video.duration") == pytest.approx(seconds)
+        tab.wait_for_function(f"() => !document.querySelectorAll('video')[{number}].paused")
+        player = tab.locator("video").nth(number)
+        assert player.evaluate("async v => (await v.play(), v.duration)") == pytest.approx(seconds)
+    assert tab.locator("video").nth(1).evaluate("video => video.paused")
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("a bus", []),
+        ("photo", [1]),
+        ("baby", [1]),
+        ("babies", [1]),
+        ("red car", [2]),
+        ("cars", [2]),
+    ],
+)
+def test_search_takes_whole_words_in_either_number(show, query, found):
+    said = "A busy street.", "Two babies hold photos.", "A red car."
+    tab = show(saying("red car", *said))
+    tab.fill("#search", query)
+    tab.press("#search", "Enter")
+    assert sentences_shown(tab) == [said[number] for number in found]
+
+
+def test_a_match_in_speech_is_marked_and_brought_into_sight(show):
+    speech = "And so on. " * 400 + "A giraffe."
+    tab = show(Timeline("talk", 9, (Event(0, 9, "", speech=speech),)))
+    tab.fill("#search", "giraffe")
+    assert tab.evaluate("[...CSS.highlights.get('found')].map(String)") == ["giraffe"]
+    assert tab.locator(".speech").evaluate("speech => speech.scrollTop") > 0
+
+
+def test_a_sound_file_keeps_its_controls(show, tmp_path):
+    path = write_sound(tmp_path / "talk.flac", np.zeros(32_000))
+    tab = show(Timeline("talk", 2, (Event(0, 2, "Talk."),), path=path))
+    time_shown(tab)
+    assert tab.locator("video[controls]").count() and tab.locator(".unplayable").is_hidden()
+
+
+def saved(tab, button, folder):
+    with tab.expect_download() as download:
+        tab.click(f"[data-action={button}]")
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    return path
+
+
+def test_a_review_by_keyboard_survives_a_reload_and_is_converted(show, trip, tmp_path):
+    events = (
+        Event(0, 2, "One.", 0.9),
+        Event(2, 4, "Two.", 0.2, alternatives=("Second.", "Other.")),
+        Event(4, 6, "Three.", 0.5),
+        Event(6, 8, "Four.", 0.7),
+        Event(8, 10, "Five.", 0.8),
+    )
+    tab, typed = show(replace(trip, events=events, references=())), "<img src=x onerror=f()> & é"
+    for key in "Enter", "Enter", "2", "Enter", "e":
+        tab.keyboard.press(key)
+    tab.keyboard.type(typed)
+    for key in "Enter", "Delete", "u", "m":
+        tab.keyboard.press(key)
+    assert tab.text_content("#progress") == "4 of 4 checked, not saved"
+    warned = []
+    tab.on("dialog", lambda dialog: warned.append(dialog.type) or dialog.accept())
+    tab.reload()
+    assert warned == ["beforeunload"] and sentences_shown(tab) == ["One.", "Other.", typed, "Four."]
+    densecap.convert(saved(tab, "save", tmp_path), tmp_path / "labels.csv")
+    assert densecap.read(tmp_path / "labels.csv")["trip"] == [
+        Event(0, 2, "One.", 0.9, checked=True),
+        Event(2, 4, "Other.", 0.2, checked=True, original="Two."),
+        Event(4, 6, typed, 0.5, checked=True, original="Three."),
+        Event(6, 10, "Four.", 0.7, checked=True),
+    ]
+    cues = densecap.read(saved(tab, "subtitles", tmp_path))["trip"]
+    assert [(cue.end, cue.sentence) for cue in cues[2:]] == [(6, typed), (10, "Four.")]
+
+
+def test_boundaries_are_dragged_and_events_split_and_added(show, trip, tmp_path):
+    tab = show(replace(trip, events=(Event(0, 4, "A.", 0.9), Event(4, 10, "B.", 0.1))))
+    tab.check("#doubtful")
+    tab.click("[data-action=review]")
+    assert tab.input_value("#typed") == "B."
+    track = tab.locator(".row.predictions .track").bounding_box()
+    tab.hover(".handle.start")
+    tab.mouse.down()
+    tab.mouse.move(track["x"] + track["width"] * 0.6, track["y"] + 5)
+    tab.mouse.up()
+    tab.wait_for_selector(".event.checked")
+    tab.click("[data-action=split]")
+    tab.click("[data-action=add]")
+    tab.keyboard.type("Added.")
+    found = densecap.read(saved(tab, "save", tmp_path))["trip"]
+    times = [(round(e.start), round(e.end), e.sentence, e.original) for e in found]
+    assert sorted(times) == [
+        (0, 6, "A.", None),
+        (6, 8, "B.", None),
+        (6, 9, "Added.", None),
+        (8, 10, "B.", None),
+    ]

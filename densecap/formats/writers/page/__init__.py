@@ -5,17 +5,25 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, unquote_to_bytes
 
 from densecap import __version__
 from densecap.events import Timeline
-from densecap.formats.results import PAGE_DATA_TAG, Writer, has_sentences
+from densecap.formats.ids import SOUND_EXTENSIONS
+from densecap.formats.readers import read_annotations, read_text
+from densecap.formats.results import PAGE_DATA_TAG, Writer, details_of, has_sentences, in_rank_order
 from densecap.formats.spelling import clock
 from densecap.formats.writers.page import layout
 from densecap.formats.writers.records import JSON
 from densecap.system.console import printable
+from densecap.system.files import digest
+
+_SHOWN_TAG = '<script type="application/json" id="shown">'
 
 
 def _render(results: Sequence[Timeline], path: Path) -> Iterator[str]:
@@ -31,21 +39,63 @@ def _render(results: Sequence[Timeline], path: Path) -> Iterator[str]:
         "base64": _base64,
         "plain": _plain,
     }
-    script = _asset("player.js") + _asset("search.js")
-    data = "".join(JSON.render(results, path)).replace("<", r"\u003c")
+    script = "".join(map(_asset, ("player.js", "events.js", "search.js", "editor.js")))
+    data, sections = "".join(JSON.render(results, path)), in_rank_order(results)
+    shown = json.dumps([_shown(section, path) for section in sections])
     return templates.from_string(_asset("page.html")).generate(
-        results=results,
+        results=sections,
+        videos=results,
+        has_words=any(e.speech for result in results for e in result.events),
         sentences=has_sentences(results),
         queries=list(dict.fromkeys(e.sentence for r in results if r.ranks for e in r.events)),
-        provenance=results[0].provenance if results else {},
+        provenance=results[-1].provenance if results else {},
         link=lambda video: _link(video, path),
         timeline=layout,
+        sounds=SOUND_EXTENSIONS,
         style=_asset("page.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        data=f"{PAGE_DATA_TAG}{data}</script>",
+        data=_script(_SHOWN_TAG, shown) + _script(PAGE_DATA_TAG, data),
+        key=digest(data),
         version=__version__,
     )
+
+
+def _extend(results: Sequence[Timeline], path: Path) -> Iterator[str]:
+    pictures: dict[str, Any] = {}
+    with suppress(ValueError, LookupError, TypeError):  # a page of version 1 has none to give
+        shown = json.loads(read_text(path).partition(_SHOWN_TAG)[2].partition("</script>")[0])
+        pictures = {
+            one["id"]: {
+                "path": one["link"] and path.parent / os.fsdecode(unquote_to_bytes(one["link"])),
+                "thumbnails": tuple(base64.b64decode(e.get("picture", "")) for e in one["events"]),
+            }
+            for one in shown
+        }
+    earlier = read_annotations(path).videos.values()
+    return _render([*(replace(one, **pictures.get(one.id, {})) for one in earlier), *results], path)
+
+
+def _shown(timeline: Timeline, page: Path) -> dict[str, Any]:
+    """What the script draws and edits."""
+    events = [
+        {
+            "start": float(e.start),
+            "end": float(e.end),
+            "sentence": e.sentence,
+            "score": float(e.score),
+        }
+        | details_of(e)
+        for e in timeline.events
+    ]
+    for event, jpeg in zip(events, timeline.thumbnails, strict=False):
+        event["picture"] = _base64(jpeg)
+    link = timeline.path and _link(timeline.path, page)
+    return {"id": timeline.id, "link": link, "ranks": timeline.ranks, "events": events}
+
+
+def _script(tag: str, content: str) -> str:
+    return tag + content.replace("<", r"\u003c") + "</script>"
 
 
 def _link(video: Path, page: Path) -> str:
@@ -69,4 +119,4 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-HTML = Writer(_render, by_video=True, needs_pictures=True)
+HTML = Writer(_render, _extend, by_video=True, needs_pictures=True)

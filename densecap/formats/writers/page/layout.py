@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densecap.events import Event, Segment, temporal_iou
+from densecap.events import Event, Segment
 from densecap.formats.spelling import clock
 
 MOST_CANDIDATES = 20
 MOST_CURVE_POINTS = 800
-CHOSEN_IOU = 0.7  # a candidate's ends may move a little as it becomes an event
+SAME_SECONDS = 0.1
 _MOST_TICKS = 10
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
@@ -48,9 +48,9 @@ def shown_candidates(
     spans = np.array([(candidate.start, candidate.end) for candidate in candidates])
     chosen: dict[int, int] = {}
     for number, event in enumerate(events if candidates else (), start=1):
-        (overlaps,) = temporal_iou((event.start, event.end), spans)
-        if overlaps.max() >= CHOSEN_IOU:
-            chosen.setdefault(int(overlaps.argmax()), number)
+        offsets = abs(spans - (event.start, event.end)).max(axis=1)
+        if offsets.min() <= SAME_SECONDS:
+            chosen.setdefault(int(offsets.argmin()), number)
     return {
         candidate: chosen.get(index)
         for index, candidate in enumerate(candidates)

@@ -6,6 +6,7 @@ const SEEK_SLACK_SECONDS = 0.001;
 const MOST_FETCHED_BYTES = 500e6;
 
 function showTime(section, seconds) {
+  section.time = seconds;
   const timeline = section.querySelector(".timeline");
   timeline.style.setProperty("--played", Math.min(seconds / section.dataset.duration, 1));
   timeline.style.setProperty("--shown", 1);
@@ -31,19 +32,21 @@ function followInList(section) {
   const event = innermost(section);
   if (!event || event === list.followed) return;
   list.followed = event;
-  if (!list.matches(":hover") && !list.querySelector(":focus-visible")) {
+  if (!list.matches(":hover") && !list.querySelector(":focus-visible, #tools")) {
     const top = event.offsetTop - (list.clientHeight - event.offsetHeight) / 2;
     list.scrollTo({ top, behavior: "smooth" });
   }
 }
 
-async function seek(section, seconds, event) {
+// Plays from `seconds` until `until`, if that is given.
+async function seek(section, seconds, event, until) {
   showTime(section, seconds);
+  connectPlayer(section);
   const video = section.querySelector("video");
+  pauseAllBut(video);
   if (!video) return;
   const thumbnail = (event ?? innermost(section))?.querySelector("img");
   if (thumbnail) video.poster = thumbnail.src; // all that shows of a video that cannot play
-  loadPiece(section, video, seconds);
   video.wanted = Math.max(seconds - (video.dataset.from ?? 0), 0);
   if (!video.readyState) await once(video, "loadedmetadata");
   const stuck = !video.seekable.length || video.seekable.end(0) === 0;
@@ -51,18 +54,8 @@ async function seek(section, seconds, event) {
     if (!await (video.fetched ??= fetchWhole(video, section.querySelector(".notice")))) return;
   }
   video.currentTime = video.wanted;
-}
-
-// The page of a search carries only its hits, each as a video of its own.
-function loadPiece(section, video, seconds) {
-  const pieces = [...section.querySelectorAll("data")];
-  if (!pieces.length) return;
-  pieces[0].textContent ||= video.src;
-  pieces.sort((one, other) => one.value - other.value);
-  const piece = pieces.findLast(({ value }) => value <= seconds) ?? pieces[0];
-  if (piece.value === video.dataset.from) return;
-  video.dataset.from = piece.value;
-  video.src = piece.textContent;
+  video.until = until;
+  if (until) video.play().catch(() => {}); // another click may have paused it already
 }
 
 // A browser seeks by asking for part of a file, which simple servers cannot give.
@@ -95,33 +88,46 @@ function once(target, type) {
 }
 
 function onClick(section, click) {
+  if (click.target.closest("#tools, .handle")) return;
   const item = click.target.closest("[data-start]");
   const track = click.target.closest(".track");
   if (item) {
     const { start, end } = item.dataset;
     const event = `.predictions .event[data-start="${start}"][data-end="${end}"]`;
-    seek(section, Number(start), section.querySelector(event));
+    seek(section, Number(start), section.querySelector(event), Infinity);
   } else if (track) {
     const { left, width } = track.getBoundingClientRect();
     seek(section, ((click.clientX - left) / width) * section.dataset.duration);
   }
 }
 
+function pauseAllBut(video) {
+  for (const other of document.querySelectorAll("video")) if (other !== video) other.pause();
+}
+
 function connectPlayer(section) {
+  if (section.connected) return;
+  section.connected = true;
   const waiting = section.querySelector("template");
   waiting?.replaceWith(document.importNode(waiting.content, true));
   const video = section.querySelector("video");
   if (!video) return;
   const checkPlayable = () => {
-    if (!video.error && !(video.readyState && !video.videoWidth)) return; // or sound alone
+    const lacksPictures = video.readyState && !video.videoWidth && !video.closest(".sound");
+    if (!video.error && !lacksPictures) return;
     section.querySelector(".unplayable").hidden = false;
     video.controls = false;
   };
   video.poster = section.querySelector("img")?.src ?? "";
-  video.addEventListener("timeupdate", () => showTime(section, Number(video.dataset.from ?? 0) + video.currentTime));
-  video.addEventListener("play", () => {
-    for (const other of document.querySelectorAll("video")) if (other !== video) other.pause();
+  video.addEventListener("timeupdate", () => {
+    const seconds = Number(video.dataset.from ?? 0) + video.currentTime; // a hit is a piece of it
+    showTime(section, seconds);
+    if (seconds >= video.until) {
+      video.until = undefined;
+      video.pause();
+    }
   });
+  video.addEventListener("play", () => pauseAllBut(video));
   video.addEventListener("error", checkPlayable);
   video.addEventListener("loadedmetadata", checkPlayable);
   checkPlayable();
