@@ -4,8 +4,11 @@ The queries are each clip's first captions. Where captions are searched, each cl
 one: a person's words, so word matching does better here than it would on a model's.
 """
 
+import json
+import re
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,7 +27,8 @@ from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.features.rows import write_rows
 from densecap.features.spec import nearest, row_times
 from densecap.formats import read_annotations
-from densecap.ranking import CaptionIndex, Ranking
+from densecap.ranking import LEAST_SCORE, Evidence, Ranking, TextIndex, chance_of
+from densecap.scoring.senses import senses, words_in
 from densecap.video import VideoFile
 
 HOURS = 100
@@ -49,7 +53,10 @@ def main() -> None:
     flags.add_argument("--split", default="test")
     flags.add_argument("--captions", type=int, default=2, help="queries for each clip")
     flags.add_argument("--speed", type=int, nargs="*", default=[], metavar="VIDEOS")
+    flags.add_argument("--presence", action="store_true", help="things that are there or not")
     options = flags.parse_args()
+    if options.presence:
+        return presence(options)
     data, store = options.data / "msrvtt", options.work / "siglip-msrvtt"
     labels = read_annotations(need(data / "videodatainfo.json")).select(options.split).videos
     if not store.exists() or not all(map(VideoLibrary(stores=store).__contains__, labels)):
@@ -90,6 +97,40 @@ def main() -> None:
         print_table([f"Videos in {HOURS} hours", "CPU seconds a query"], times)
 
 
+def presence(flags: Namespace) -> None:
+    """Each of the everyday videos is asked for its own things and sentences, and for others'."""
+    labels = json.loads(need(flags.data / "everyday" / f"{flags.split}.json").read_bytes())
+    files = [path for path in (flags.data / "everyday" / "videos").iterdir() if path.stem in labels]
+    densecap.extract(files, store := flags.work / "everyday", backbones=SIGLIP)
+    library, ids = VideoLibrary(stores=store), list(labels)
+    spec, asked = library.spec(STREAM), {"things": {}, "sentences": {}}
+    told = {id: " ".join(one["sentences"] + one["accounts"]) for id, one in labels.items()}
+    has = {id: set().union(*(senses(w).supports for w in words_in(told[id]))) for id in ids}
+    for id in ids:
+        asked["sentences"][labels[id]["sentences"][0]] = {id}, {id[:3]}
+        for word in re.findall(
+            r"\b(?:an?|the) (\w+)(?=\.| (?:in|on|with|and|at) )", told[id][:150]
+        ):
+            if senses(word).is_concrete:
+                others = {other for other in ids if senses(word).means & has[other]}
+                asked["things"][f"a {word}"] = {id}, others
+    tower, table = TextTower(spec), []
+    for kind, queries in asked.items():
+        present, absent = [], []
+        for text, (own, doubtful) in zip(tower.embed([*queries]), queries.values(), strict=True):
+            for id in ids:
+                features = library.video(id).features(spec)
+                peak = Evidence(features, features.rows @ text, ()).strengths.max()
+                if id in own or not {id, id[:3]} & doubtful:
+                    (present if id in own else absent).append(peak)
+        found = [100 * np.mean(chance_of(peaks) >= LEAST_SCORE) for peaks in (present, absent)]
+        medians = [f"{np.median(chance_of(peaks)):.2f}" for peaks in (present, absent)]
+        table.append([kind, len(present), f"{100 - found[0]:.1f}", f"{found[1]:.1f}", *medians])
+        np.savez(flags.work / f"peaks-{flags.split}-{kind}", present=present, absent=absent)
+    header = ["Queries", "Present, missed", "Absent, found", "Score, present", "Score, absent"]
+    print_table([f"everyday {flags.split}", *header], table)
+
+
 def stitch(
     pieces: Sequence[Piece], rows: Mapping[str, Features], last: Mapping[str, str]
 ) -> Searched:
@@ -108,14 +149,16 @@ def judge(
 ) -> Iterator[tuple[str, list[float]]]:
     """For each query whose clip is in `videos`: the clip, and whether each method finds it."""
     events = [(id, clip, event) for id, video in videos.items() for clip, event in video.events]
-    index = CaptionIndex({id: [event for _, event in one.events] for id, one in videos.items()})
+    index = TextIndex(
+        Hit(id, e.start, e.end, 0, kind="sentence", text=e.sentence) for id, _, e in events
+    )
     for query in queries:
         if not (truths := [(id, event) for id, clip, event in events if clip == query.clip]):
             continue
         matches = index.matches(query.text)
         words, pictures, both = Ranking(1, matches), Ranking(1, {}), Ranking(1, matches)
         for id, video in videos.items():
-            words.add_captions(id)
+            words.add_texts(id)
             for ranking in pictures, both:
                 ranking.add_rows(id, video.events[-1][1].end, video.features, query.row)
         found = [is_right(one.hits, truths, least_iou) for one in (words, pictures, both)]

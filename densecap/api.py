@@ -78,6 +78,8 @@ class Pipeline(Models):
             raise UsageError(f"`segments` takes the proposer's place. Leave out {names}.")
         if "{speech}" in (self.prompt or "") and not inputs.speech:
             raise UsageError("The prompt holds {speech}. Say where it comes from with `speech`.")
+        if "{screen}" in (self.prompt or "") and not inputs.screen:
+            raise UsageError("The prompt holds {screen}. Add `screen`.")
         library, with_frames = open_library(self, inputs), bool(inputs.videos)
         jobs = plan(library, inputs, inputs.segments)
         proposer = self._proposer if inputs.segments is None else None

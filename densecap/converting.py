@@ -20,7 +20,12 @@ from densecap.system.console import log, some_of
 from densecap.system.files import Paths, listed
 
 _LOST = {"score": "scores", "checked": "which events are checked", "original": "replaced sentences"}
-_LOST |= {"speech": "speech", "alternatives": "other candidates"}
+_LOST |= {
+    "speech": "speech",
+    "screen": "screen text",
+    "matched": "what matched",
+    "alternatives": "other candidates",
+}
 
 
 def read(path: AnnotationSource, fields: GivenFields = None) -> Results:

@@ -18,6 +18,7 @@ class Segment:
     end: float
     score: float = 1.0
     speech: str | None = field(default=None, kw_only=True, repr=False)
+    screen: str | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class Event:
     sentence: str
     score: float = 1.0
     speech: str | None = field(default=None, kw_only=True)  # what is said in it, if listened for
+    screen: str | None = field(default=None, kw_only=True, repr=False)  # what is written, if read
+    matched: str | None = field(default=None, kw_only=True, repr=False)  # by a search
     checked: bool = field(default=False, kw_only=True, repr=False)  # by a person
     original: str | None = field(default=None, kw_only=True, repr=False)  # the sentence replaced
     alternatives: tuple[str, ...] = field(default=(), kw_only=True, repr=False, compare=False)
@@ -42,6 +45,8 @@ class Hit:
     start: float
     end: float
     score: float
+    kind: str = field(default="picture", kw_only=True)  # or sentence, speech or screen
+    text: str = field(default="", kw_only=True)  # the words that matched
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,11 @@ class Results(Mapping[str, list[Any]]):
     def events(self) -> dict[str, list[Any]]:
         def shown(event: Event) -> Event | Segment:
             times = event.start, event.end
-            return Segment(*times, event.score, speech=event.speech) if self.proposed else event
+            return (
+                Segment(*times, event.score, speech=event.speech, screen=event.screen)
+                if self.proposed
+                else event
+            )
 
         return {one.id: [*map(shown, one.events)] for one in self.timelines}
 

@@ -12,6 +12,7 @@ from densecap.formats.annotations import overruns
 from densecap.options import Inputs, Networks, Reading
 from densecap.system.console import log, some_of
 from densecap.system.files import digest, listed
+from densecap.text.sources import Hearing
 from densecap.training.data import repaired
 from densecap.video.find import named_paths
 
@@ -67,6 +68,8 @@ def open_library(networks: Networks, given: Reading) -> VideoLibrary:
         compute=networks.compute,
         fps=given.fps,
         exact=networks.precision != "auto",
+        screen=getattr(given, "screen", False),
+        hearing=Hearing(given.language, given.audio_track),
     )
 
 

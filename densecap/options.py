@@ -111,7 +111,7 @@ Captioners = Annotated[
     Flag("NAME|FILE...", "See `densecap list`. Several are fused.", "--captioner"),
 ]
 Prompt = Annotated[
-    str | None, Flag("TEXT", "What a VLM is asked. It may hold {previous}, {start} or {speech}.")
+    str | None, Flag("TEXT", "What a VLM is asked. It may hold {previous}, {speech} or {screen}.")
 ]
 Frames = Annotated[
     int | None, Flag("N", "How many frames of an event a VLM sees.", least=1, most=MAX_FRAMES)
@@ -125,6 +125,7 @@ Fields = Annotated[
     GivenFields, Flag("NAME=KEY,NAME=KEY", "The keys of annotations in an unknown layout.")
 ]
 Fps = Annotated[float | None, Flag("X", "Read folders of numbered pictures at this rate.")]
+Screen = Annotated[bool, Flag("", "Read the text on the screen too.")]
 SkipMissing = Annotated[bool, Flag("", "Go on without listed videos that cannot be found.")]
 Overwrite = Annotated[
     bool, Flag("", "Replace an output that densecap did not write, or that was edited since.")
@@ -156,6 +157,12 @@ class Reading(Options):
     speech: Annotated[
         Paths | None, Flag("SOURCE", "Listen too: whisper[:NAME], embedded, or transcripts' path.")
     ] = None
+    language: Annotated[
+        str | None, Flag("CODE", "What is spoken, such as de; else it is found.")
+    ] = None
+    audio_track: Annotated[int | None, Flag("N", "The sound track to hear, from 0.", least=0)] = (
+        None
+    )
     fps: Fps = None
 
 
@@ -192,6 +199,7 @@ class Inputs(Sources, Writing, NamedVideos):
         AnnotationSource | None, Flag("FILE", "Labels to show beside the results on a page.")
     ] = None
 
+    screen: Screen = False
     append: Annotated[bool, Flag("", "Keep the videos that the output has, and add the rest.")] = (
         False
     )
@@ -237,11 +245,12 @@ class Finding(Options):
         None
     )
     max_events: MaxEvents = None
+    keep_idle: Annotated[bool, Flag("", "Keep the time in which a camera sees nothing.")] = False
 
     @property
     def selection(self) -> dict[str, Any]:
         """Those of `select_events`' keywords that were given."""
-        return self.given("granularity", "overlap", "min_length", "max_events")
+        return self.given("granularity", "overlap", "min_length", "max_events", "keep_idle")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -290,7 +299,7 @@ class Models(Networks, Finding, Captioning):
 
     min_score: Annotated[float, Flag("X", "Drop events that score less.", least=0, most=1)] = 0.0
     merge: Annotated[
-        bool, Flag("", "Join neighbours that get the same sentence.", "--merge/--no-merge")
+        bool, Flag("", "Join neighbours whose sentences say the same.", "--merge/--no-merge")
     ] = True
 
 
@@ -332,6 +341,7 @@ class _Query(Options):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SearchOptions(Networks, Sources, Writing, NamedVideos, _Query):
     events: Annotated[AnnotationSource | None, Flag("FILE", "Match these captions too.")] = None
+    screen: Screen = False
     top: Annotated[int, Flag("N", "The most hits.", least=1)] = 10
 
 
@@ -428,6 +438,15 @@ class Scoring(Options):
     only_present: Annotated[bool, Flag("", "Leave out videos that the predictions lack.")] = False
     missing_as_zero: Annotated[bool, Flag("", "Count those as 0 in SODA and clips too.")] = False
     per_video: Annotated[bool, Flag("", "Also give each video's scores.")] = False
+    sort: Annotated[
+        str | None,
+        Flag("METRIC", "Give each video's scores, by rising value or difference in this."),
+    ] = None
+    errors: Annotated[
+        bool, Flag("", "Also say what is invented and missed, and what it costs.")
+    ] = False
+    output: Annotated[Paths, Flag("OUT...", "Write .html, .json or .csv too.", "--output -o")] = ()
+    overwrite: Overwrite = False
     intervals: Annotated[bool, Flag("", "Also give 95% bootstrap intervals.")] = False
     controls: Annotated[bool, Flag("", "Also score shuffled and blind predictions.")] = False
     meaning: Annotated[

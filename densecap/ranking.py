@@ -5,26 +5,32 @@ import re
 import unicodedata
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
-import snowballstemmer
+from numpy.typing import ArrayLike
+from scipy.special import expit
 
-from densecap.events import Event, Hit, Segment
+from densecap.events import Hit, Segment
 from densecap.features import Features
 from densecap.features.spec import nearest
+from densecap.scoring.metrics.meteor.lexicon import stem
+from densecap.scoring.senses import senses
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Japanese and Chinese, each character counts as a word
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _FILLERS = re.compile("a|an|the|is|are|was|were|be|being|of|to|in|on|at|and|with|its?|his|her|s")
-_stem = lru_cache(maxsize=100_000)(snowballstemmer.stemmer("english").stemWord)
+BY_MEANING = 0.85  # what another word for the same thing is worth
+LEAST_SCORE = 0.2  # of a hit
+LEAST_SHARE = 0.4  # of the query, for words to be a hit by themselves
 
 # Strengths are cosines between a text and a row: about 0 for no match, and 0.1 for a good one.
 SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9  # over rows: one lucky frame is not a moment
 CAPTION_BONUS = 0.1  # for a caption with all the query's words
+EVEN_STRENGTH, STEEPNESS = 0.06, 80.0  # fitted by benchmarks/search.py
 BACKGROUND_QUANTILE = 0.25
 LEAST_DROP = 0.01  # a smaller fall from a peak is noise
 # Cosines between two rows.
@@ -34,43 +40,60 @@ DUPLICATE = 0.9
 NEIGHBOURING_ROWS = 2
 
 
-class CaptionIndex:
-    def __init__(self, captions: Mapping[str, Sequence[Event]]) -> None:
-        self._events = [(id, event) for id, events in captions.items() for event in events]
-        self._holders: dict[str, list[int]] = defaultdict(list)
-        for number, (_, event) in enumerate(self._events):
-            for stem in _stems(f"{event.sentence} {event.speech or ''}"):
-                self._holders[stem].append(number)
+class TextIndex:
+    """`texts` are hits waiting for a query: sentences, things said, and lines on the screen."""
 
-    def matches(self, query: str) -> dict[str, list[Event]]:
-        """By video, the events that have any of the query's words.
+    def __init__(self, texts: Iterable[Hit]) -> None:
+        self._texts = list(texts)
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        for number, text in enumerate(self._texts):
+            for word in set(words_of(text.text)):
+                self._holders[word].append(number)
+
+    def matches(self, query: str) -> dict[str, list[Hit]]:
+        """By video, the texts that have any of the query's words, or of their meanings.
 
         Each one's score is its share of those words, where rare words count for more, as in BM25.
         """
         shares: dict[int, float] = defaultdict(float)
         total = 0.0
-        for stem in sorted(_stems(query)):
-            holders = self._holders.get(stem, [])
-            rarity = math.log((len(self._events) + 1) / (len(holders) + 0.5))
+        for asked in sorted(set(words_of(query))):
+            alike = sorted((_likeness(asked, word), word) for word in self._holders)
+            holders = {n: share for share, word in alike if share for n in self._holders[word]}
+            rarity = math.log((len(self._texts) + 1) / (len(holders) + 0.5))
             total += rarity
-            for number in holders:
-                shares[number] += rarity
+            for number, share in holders.items():
+                shares[number] += share * rarity
         found = defaultdict(list)
         for number in sorted(shares):
-            id, event = self._events[number]
-            found[id].append(replace(event, score=shares[number] / total))
+            text = self._texts[number]
+            found[text.video].append(replace(text, score=shares[number] / total))
         return dict(found)
 
 
-def _stems(text: str) -> set[str]:
+def words_of(text: str) -> list[str]:
+    """Those that carry meaning, in small letters and without accents."""
     words = _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold())
-    return {_stem(word) for word in words if not _FILLERS.fullmatch(word)}
+    return [word for word in words if not _FILLERS.fullmatch(word)]
+
+
+def _likeness(asked: str, word: str) -> float:
+    """A couch is a sofa and a man is a person, but a person need not be a man."""
+    if stem(asked) == stem(word):
+        return 1.0
+    wanted, found = senses(asked), senses(word)
+    return BY_MEANING * (found.is_concrete and not wanted.commonest.isdisjoint(found.supports))
+
+
+def chance_of(strength: ArrayLike) -> np.ndarray:
+    """That a moment of this strength shows what was asked for."""
+    return expit(STEEPNESS * (np.asarray(strength, np.float64) - EVEN_STRENGTH))
 
 
 class Evidence:
     """For one query in one video. `captions` are scored by their share of the query's words."""
 
-    def __init__(self, features: Features, cosines: np.ndarray, captions: Sequence[Event]) -> None:
+    def __init__(self, features: Features, cosines: np.ndarray, captions: Sequence[Hit]) -> None:
         self._features, self._cosines = features, cosines
         self._bonus = _caption_bonus(features.times, captions)
         self._sharp = cosines + self._bonus
@@ -120,7 +143,7 @@ class Evidence:
         return bool(one @ two > DUPLICATE * np.linalg.norm(one) * np.linalg.norm(two))
 
 
-def _caption_bonus(times: np.ndarray, captions: Sequence[Event]) -> np.ndarray:
+def _caption_bonus(times: np.ndarray, captions: Sequence[Hit]) -> np.ndarray:
     """The share is squared, since a few words in common say little."""
     bonus = np.zeros(len(times))
     spans = np.array([(event.start, event.end) for event in captions]).reshape(-1, 2)
@@ -134,33 +157,45 @@ def _caption_bonus(times: np.ndarray, captions: Sequence[Event]) -> np.ndarray:
 
 
 class Ranking:
-    """`matches` are those of a `CaptionIndex`. Hits found in rows are scored by their strength."""
+    """`matches` are those of a `TextIndex`. `scale` turns a strength into a score."""
 
-    def __init__(self, top: int, matches: Mapping[str, Sequence[Event]]) -> None:
+    def __init__(
+        self,
+        top: int,
+        matches: Mapping[str, Sequence[Hit]],
+        scale: Callable[[Any], np.ndarray] = chance_of,
+        least: float = LEAST_SCORE,
+    ) -> None:
         self.hits: list[Hit] = []  # best first
-        self._top, self._matches = top, matches
+        self._top, self._matches, self._scale, self._least = top, matches, scale, least
 
     def add_rows(
         self, id: str, duration: float, features: Features, query: np.ndarray
     ) -> np.ndarray:
-        """Gives each row's strength. Only moments that enter the ranking are worked out."""
-        evidence = Evidence(features, features.rows @ query, self._matches.get(id, ()))
-        if self._admits(evidence.strengths.max()):
-            for moment in evidence.moments(duration):
-                if not self._admits(moment.score):
-                    break
-                self._add(Hit(id, moment.start, moment.end, moment.score))
-        return evidence.strengths
-
-    def add_captions(self, id: str) -> None:
-        """Without rows, the matching events are the hits, less those that overlap a better one."""
-        kept: list[Event] = []
-        for event in sorted(self._matches.get(id, ()), key=lambda event: -event.score):
-            if not self._admits(event.score):
+        """Gives each row's score. Only moments that enter the ranking are worked out."""
+        captions = [one for one in self._matches.get(id, ()) if one.kind == "sentence"]
+        evidence = Evidence(features, features.rows @ query, captions)
+        scores = self._scale(evidence.strengths)
+        for moment in evidence.moments(duration) if self._admits(scores.max()) else ():
+            hit = Hit(id, moment.start, moment.end, float(self._scale(moment.score)))
+            if not self._admits(hit.score):
                 break
-            if not any(event.start < other.end and other.start < event.end for other in kept):
-                kept.append(event)
-                self._add(Hit(id, event.start, event.end, event.score))
+            beside = (one for one in captions if _overlap(one, hit) and one.score >= LEAST_SHARE)
+            said = max(beside, key=lambda one: one.score, default=hit)
+            self._add(replace(hit, kind=said.kind, text=said.text))
+        return scores
+
+    def add_texts(self, id: str, sentences: bool = True) -> None:
+        """Each that has much of the query is a hit, in place of weaker ones at that moment."""
+        for text in sorted(self._matches.get(id, ()), key=lambda one: -one.score):
+            if text.score < LEAST_SHARE or not self._admits(text.score):
+                break
+            if text.kind == "sentence" and not sentences:  # `add_rows` has weighed it
+                continue
+            rivals = [hit for hit in self.hits if hit.video == id and _overlap(hit, text)]
+            if not any(hit.score >= text.score or hit.text == text.text for hit in rivals):
+                self.hits = [hit for hit in self.hits if hit not in rivals]
+                self._add(text)
 
     def add_hits(self, hits: Sequence[Hit]) -> None:
         """Those that another process found."""
@@ -168,8 +203,12 @@ class Ranking:
             self._add(hit)
 
     def _admits(self, score: float) -> bool:
-        return len(self.hits) < self._top or score > self.hits[-1].score
+        return score >= self._least if len(self.hits) < self._top else score > self.hits[-1].score
 
     def _add(self, hit: Hit) -> None:
         insort(self.hits, hit, key=lambda hit: -hit.score)
         del self.hits[self._top :]
+
+
+def _overlap(one: Hit, other: Hit) -> bool:
+    return one.start < other.end and other.start < one.end

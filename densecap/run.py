@@ -2,7 +2,7 @@
 
 import base64
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -15,11 +15,12 @@ from densecap.formats.spelling import clock
 from densecap.jobs import Job
 from densecap.options import Captioning, Models
 from densecap.proposals import RankingProposer, select_events
+from densecap.ranking import words_of
+from densecap.scoring.metrics.meteor.lexicon import stem
 from densecap.store import CAPTIONS, SEGMENTS, Store
 from densecap.system import distributed
 from densecap.system.console import log, progress, recorded_warnings
 from densecap.system.files import digest
-from densecap.text import Track
 
 T = TypeVar("T")
 
@@ -132,6 +133,10 @@ class CaptionQueue:
                 )
 
 
+# A video's segments, its captions to come, and by name what each track of text has for an event.
+Begun = tuple[Timeline, list[Part], Mapping[str, Callable[[Event], str]]]
+
+
 class Stages:
     """Without a `captioner` it only proposes; without a `proposer`, the jobs give the segments.
 
@@ -155,20 +160,19 @@ class Stages:
             is_kept = captioner.identity and not captioner.keeps_captions
             self.queue = CaptionQueue(captioner, store if is_kept else None)
 
-    def begin(self, job: Job, video: Video) -> tuple[Timeline, list[Part], Track | None]:
+    def begin(self, job: Job, video: Video) -> Begun:
         """All that needs the video, so that it can be let go."""
         # Taken before the work, so that a video replaced meanwhile is done again.
         made_of = __version__, self.options.compute.name, video.identity
-        speech = video.speech if video.is_heard else None
+        tracks = {"speech": video.speech.within} if video.is_heard else {}
         timeline = self._segments(job, video, made_of)
+        tracks |= {"screen": video.screen.during} if video.is_read else {}
         parts = self._observe(job.id, video, timeline.events, made_of) if self.captioner else []
-        return replace(timeline, path=video.path, references=job.references), parts, speech
+        return replace(timeline, path=video.path, references=job.references), parts, tracks
 
-    def finish(
-        self, begun: tuple[Timeline, list[Part], Track | None]
-    ) -> tuple[Timeline | None, list[str]]:
+    def finish(self, begun: Begun) -> tuple[Timeline | None, list[str]]:
         """The timeline, unless all its events failed, and the faults of those that did."""
-        timeline, parts, speech = begun
+        timeline, parts, tracks = begun
         if self.captioner:
             self.queue.flush()
             captions: list[Caption | None] = []
@@ -176,9 +180,9 @@ class Stages:
                 captions += part.captions or [None for _ in part.segments]
             merge = self.options.merge and self.proposer is not None
             timeline = captioned(timeline, captions, merge, self.options.min_score)
-        if speech:
-            events = (replace(event, speech=speech.within(event)) for event in timeline.events)
-            timeline = replace(timeline, events=tuple(events))
+        texts: Any = ({name: of(e) for name, of in tracks.items()} for e in timeline.events)
+        events = [replace(event, **own) for event, own in zip(timeline.events, texts, strict=True)]
+        timeline = replace(timeline, events=tuple(events))
         faults = [part.fault for part in parts if part.fault]
         return None if parts and len(faults) == len(parts) else timeline, faults
 
@@ -266,7 +270,7 @@ def captioned(
         )
         before = events.get(last) if merge else None
         touches = before and event.start <= before.end + NEIGHBOURING_SECONDS
-        if before and touches and event.sentence == before.sentence:
+        if before and touches and _say_the_same(event.sentence, before.sentence):
             end, score = max(before.end, event.end), max(before.score, event.score)
             events[last] = replace(before, end=end, score=score)
         else:
@@ -277,3 +281,9 @@ def captioned(
     kept = {index: event for index, event in events.items() if event.score >= min_score}
     thumbnails = timeline.thumbnails and tuple(timeline.thumbnails[index] for index in kept)
     return replace(timeline, events=tuple(kept.values()), thumbnails=thumbnails)
+
+
+def _say_the_same(*sentences: str) -> bool:
+    """Whatever their articles and endings: "A man walks" and "The man is walking"."""
+    one, other = ([*map(stem, words_of(sentence))] for sentence in sentences)
+    return one == other

@@ -1,7 +1,7 @@
 """The verb `search`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -17,12 +17,14 @@ from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.features.rows import own_streams
 from densecap.formats import Annotations, IdIndex, read_annotations
+from densecap.formats.terminal import matched
 from densecap.guard import files_named
 from densecap.jobs import Durations, Job, open_library
 from densecap.options import SearchOptions, verb
 from densecap.outputs import Outputs
-from densecap.ranking import CaptionIndex, Ranking
+from densecap.ranking import Ranking, TextIndex
 from densecap.run import each_video
+from densecap.sentences import split_sentences
 from densecap.system import distributed
 from densecap.system.console import log, some_of
 from densecap.system.devices import Compute
@@ -68,7 +70,7 @@ def search(options: SearchOptions) -> Any:
     with outputs.holding(library.paths, [*library.files_read, *files_named(options)]):
         run = _Search(queries, library, ids, options.top, given)
         if spec is None:
-            run.match_captions()
+            run.match_texts()
         else:
             run.match_rows(spec, _text_tower(spec, spec.source, options.compute), outputs.pictures)
         made = {"backbone": shareable(spec.source), "weights": spec.weights} if spec else {}
@@ -103,6 +105,22 @@ def _text_tower(spec: FeatureSpec, source: str | None, compute: Compute) -> Text
     return TextTower(spec, compute)
 
 
+def _tracks(job: Job, video: Video) -> tuple[Track, Track, float]:
+    return video.speech, video.screen if video.is_read else Track(), video.duration
+
+
+def _waiting(id: str, kind: str, events: Iterable[Event]) -> list[Hit]:
+    timed = (event for event in events if event.sentence and event.end)
+    return [Hit(id, e.start, e.end, 0.0, kind=kind, text=e.sentence) for e in timed]
+
+
+def _parts(events: Iterable[Event], track: str, split: Callable[[str], list[str]]) -> list[Event]:
+    """A result file does not tell when each was said or shown, only in which event."""
+    return [
+        Event(e.start, e.end, p.strip()) for e in events for p in split(getattr(e, track) or "")
+    ]
+
+
 class _Search:
     def __init__(
         self,
@@ -114,76 +132,92 @@ class _Search:
     ) -> None:
         self.queries, self.library, self.ids = queries, library, ids
         self.durations: dict[str, float] = {}
-        texts = self._captions(given) if given else {}
-        jobs = [Job(id, id) for id in ids] if library.speech else []
-        heard, self.failures = each_video(library, jobs, lambda _, v: (v.speech, v.duration))
-        self.transcripts: dict[str, Track] = {id: track for id, (track, _) in heard.items()}
-        for id, (track, duration) in heard.items():
-            texts[id], self.durations[id] = [*texts.get(id, ()), *track.sentences], duration
-        index = CaptionIndex(texts)
-        self.rankings = [Ranking(top, index.matches(query)) for query in queries]
+        self.texts = self._given(given) if given else []
+        jobs = [Job(id, id) for id in ids] if library.speech or library.screen else []
+        found, self.failures = each_video(library, jobs, _tracks)
+        self.transcripts = {id: heard for id, (heard, _, _) in found.items() if library.speech}
+        for id, (heard, read, duration) in found.items():
+            self.durations[id] = duration
+            self.texts += _waiting(id, "speech", heard.sentences) + _waiting(
+                id, "screen", read.cues
+            )
+        self.top = top
         self.hits: list[list[Hit]] = []
         self.curves: dict[str, dict[str, Any]] = {}
 
-    def _captions(self, given: Annotations) -> dict[str, list[Event]]:
+    def _given(self, given: Annotations) -> list[Hit]:
         """By the ids of the videos searched. A sentence without times covers its whole video."""
-        captions, index = {}, IdIndex(self.ids)
+        texts, index = [], IdIndex(self.ids)
         for name, labels in given.videos.items():
             id = self.ids[0] if given.anonymous and len(self.ids) == 1 else index.find(name)
             if id is None:
                 continue
             end = labels.duration or max((event.end for event in labels.events), default=0.0)
-            whole = np.inf if self.library.ids else end
+            whole = self._duration(id) or end if labels.descriptions else end
             timed = [*labels.events, *(Event(0, whole, text) for text in labels.descriptions)]
-            timed += [Event(e.start, e.end, e.speech) for e in labels.events if e.speech]
-            captions[id] = [event for event in timed if event.sentence and event.end]
+            texts += _waiting(id, "sentence", timed)
+            if not self.library.speech:
+                texts += _waiting(id, "speech", _parts(labels.events, "speech", split_sentences))
+            if not self.library.screen:
+                texts += _waiting(id, "screen", _parts(labels.events, "screen", str.splitlines))
             self.durations[id] = end
-        if not any(captions.values()):
+        if not texts:
             raise UsageError(
                 f"{given.source} has no timed sentences for {some_of(self.ids) or 'any video'}. "
                 "Give `events` what caption wrote for the same videos."
             )
-        return captions
+        return texts
+
+    def _duration(self, id: str) -> float | None:
+        with suppress(InputError):  # which is reported when the video is searched
+            return self.library.video(id).duration if id in self.library else None
+        return None
+
+    def _rankings(self, **how: Any) -> list[Ranking]:
+        index = TextIndex(self.texts)
+        return [Ranking(self.top, index.matches(query), **how) for query in self.queries]
 
     def match_rows(self, spec: FeatureSpec, tower: TextTower, curves: bool) -> None:
         """One video's rows are in memory at a time."""
         texts = tower.embed(self.queries)
+        # Another SigLIP has another scale of cosines, and only its own word on what they mean.
+        is_usual = spec.source == SIGLIP
+        mine = self._rankings() if is_usual else self._rankings(scale=tower.probability, least=0)
 
         def match(job: Job, video: Video) -> None:
             if self.library.speech and not video.has_pictures:
+                for ranking in mine:
+                    ranking.add_texts(job.id)
                 return
             video.store([spec])
             features, self.durations[job.id] = video.features(spec), video.duration
-            strengths = [
+            scores = [
                 ranking.add_rows(job.id, video.duration, features, text)
-                for ranking, text in zip(self.rankings, texts, strict=True)
+                for ranking, text in zip(mine, texts, strict=True)
             ]
             if curves:
-                self.curves[job.id] = {"match": tower.probability(np.max(strengths, axis=0))}
+                self.curves[job.id] = {"match": np.max(scores, axis=0)}
 
         jobs = [Job(id, id) for id in self.ids if id not in self.failures]
         self.failures |= each_video(self.library, jobs, match)[1]
-        for rankings, durations, seen in distributed.gather(
-            (self.rankings, self.durations, self.curves)
-        ):
+        for rankings, durations, seen in distributed.gather((mine, self.durations, self.curves)):
             self.durations, self.curves = self.durations | durations, self.curves | seen
-            for ours, theirs in zip(self.rankings, rankings, strict=True):
+            for ours, theirs in zip(mine, rankings, strict=True):
                 ours.add_hits(theirs.hits)
         if len(self.failures) == len(self.ids):
             first, *rest = [*self.failures.values()] or ["The store is empty. Name the videos too."]
             raise InputError(first + f" The {len(rest)} other videos failed too." * bool(rest))
-        self.hits = [
-            [replace(hit, score=float(tower.probability(hit.score))) for hit in ranking.hits]
-            for ranking in self.rankings
-        ]
+        self.match_texts(mine)
 
-    def match_captions(self) -> None:
-        for ranking, query in zip(self.rankings, self.queries, strict=True):
+    def match_texts(self, rankings: Sequence[Ranking] = ()) -> None:
+        for ranking, query in zip(rankings or self._rankings(), self.queries, strict=True):
             for id in self.ids:
-                ranking.add_captions(id)
+                if id not in self.failures:
+                    ranking.add_texts(id, sentences=not rankings)
+            self.hits.append(ranking.hits)
             if not ranking.hits:
-                log.warning("No caption has a word of '%s'. Name the videos to search them.", query)
-        self.hits = [ranking.hits for ranking in self.rankings]
+                advice = "" if rankings else " Name the videos to search their pictures."
+                log.warning("Nothing matches '%s'.%s", query, advice)
 
     def timelines(self, pictures: bool, provenance: dict[str, Any]) -> list[Timeline]:
         """Of the videos with hits, in the order of their best. A hit's sentence is its query."""
@@ -191,7 +225,7 @@ class _Search:
         pairs = zip(self.queries, self.hits, strict=True)
         for rank, (query, hit) in enumerate(((q, hit) for q, hits in pairs for hit in hits), 1):
             event, heard = (
-                Event(hit.start, hit.end, query, hit.score),
+                Event(hit.start, hit.end, query, hit.score, matched=matched(hit)),
                 self.transcripts.get(hit.video),
             )
             ranked[hit.video][rank] = replace(event, speech=heard.within(event) if heard else None)

@@ -13,7 +13,8 @@ from densecap.system.files import clear_leftovers, digest, probe_folder, replaci
 
 RECORD_VERSION = 1
 # The kinds of record. Rows of features lie beside them, in files of their own.
-SEGMENTS, CAPTIONS, TRANSCRIPTS, UNFINISHED = "segments", "events", "transcripts", "unfinished"
+SEGMENTS, CAPTIONS, UNFINISHED = "segments", "events", "unfinished"
+TRANSCRIPTS, SCREEN = "transcripts", "screen"
 NAMESAKE = (
     "{store} holds another video called {id}, so {path} is not added. Name the folder above both "
     "videos, or use another store."

@@ -21,6 +21,7 @@ events = st.builds(
     *(st.integers(0, 80_000), st.integers(1, 800), words),
     score=st.integers(0, 16).map(lambda n: n / 16),
     speech=st.none() | words,
+    screen=st.none() | words,
     checked=st.booleans(),
     original=st.none() | words,
 )

@@ -30,7 +30,7 @@ from densecap.system.console import log
 from densecap.system.devices import Compute
 from densecap.system.files import stamp
 
-PLACEHOLDER = re.compile(r"\{(previous|start|end|speech)\}")
+PLACEHOLDER = re.compile(r"\{(previous|start|end|speech|screen)\}")
 ONE_SENTENCE = "These are frames of a video, in order. Say in one short sentence what happens."
 DESCRIPTION = "These are frames of a video, in order. Describe what happens."
 FRAMES = 4
@@ -138,6 +138,8 @@ class ChatCaptioner(BatchCaptioner):
             return before.result().sentence if before and not before.exception() else ""
         if name == "speech":
             return video.said(segment)
+        if name == "screen":
+            return video.screen.during(segment)
         return clock(getattr(segment, name))
 
     def _caption(self, reply: Reply) -> Caption:

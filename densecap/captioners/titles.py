@@ -1,10 +1,10 @@
-"""Short, distinct titles for a video's chapters: key phrases, or what a captioner writes."""
+"""Titles for a video's chapters: headings, noun phrases, or what a captioner writes."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from densecap.captioners.wording import SELDOM_LAST
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.features.streams import SPEECH, embed
+from densecap.scoring.senses import senses
 
 TITLE_PROMPT = (
     "Write a title of at most six words for this part of a video. Reply with the title alone. "
     "What is said in it: {speech}"
 )
 MOST_WORDS, MOST_LETTERS = 10, 80
-PHRASE_WORDS = range(2, 8)
-TRIED_PHRASES = 40
+TRIED_PHRASES = 20
+LONE_WORD_COST = 0.1  # of the cosine
+TOPIC_WORDS = 240  # of a chapter, from all over it, stand for the whole
 OTHERS_WEIGHT = 0.3  # of a phrase's likeness to the video's other chapters, which counts against it
 
 _FILLER_WORDS = """
@@ -31,11 +33,22 @@ might more much my need no not now of off oh ok okay once one other our out over
 said say see she should so some something sort still t that's them then there there's these they
 they're thing things think this those though too uh um up us ve very want was way we we'll we're
 we've well were what when where why will would yeah yes you you'll you're you've your
+able absolutely amazing awesome bad best better big case certain cool couple course different
+entire everybody everything example fact few first good great guy guys hello hey hi huge important
+kinds last lots many minute minutes moment most new nice nothing ones only own people perfect point
+pretty quick real reason same second seconds several stuff such super sure thanks time times today
+ton type video ways whole having take taking put putting keep try look looking give start show
 """
 _FILLERS = SELDOM_LAST.union(_FILLER_WORDS.split())
-_LINKS = {"a", "an", "and", "for", "from", "in", "into", "of", "on", "the", "to", "with", "your"}
+# Over a letter for each word: Adjective, Noun, Determiner, Of, Preposition, Verb, Subject or "to".
+_THING = "A{0,2}N{1,3}(?:OD?A?N{1,2})?(?![AN])"
+_PHRASES = [*map(re.compile, (f"(?<![SAN]){_THING}", f"VD?{_THING}", f"VD?{_THING}PD?{_THING}"))]
+_LETTERS = {"JJ": "A", "NN": "N", "DT": "D", "PRP$": "D", "PRP": "S", "TO": "S", "MD": "S"}
+_LINKS = {"of": "O"} | dict.fromkeys(("in", "into", "with", "from", "on", "for"), "P")
+_GESTURES = {"click", "drag", "press", "tap"}  # the means, and never the subject
+_ARTICLES = dict.fromkeys(("this", "that", "these", "those", "my", "our"), "the")
 _CLAUSE_END = re.compile(
-    r"[.,;:!?()\"](?:\s|$)|\s[-\u2013\u2014(\"]+|[\u3001\u3002\uff0c\uff01\uff1f]"
+    r"[.,;:!?()\"](?:\s|$)|\s[-\u2013\u2014(]+|[\"\u201c\u201d]|[\u3001\u3002\uff0c\uff01\uff1f]"
 )
 
 
@@ -44,7 +57,7 @@ class Titles(BatchCaptioner):
 
     def __init__(self, captioner: Callable[[], BatchCaptioner], phrases: bool) -> None:
         self._load, self.phrases = captioner, phrases
-        self.identity = "key phrases" if phrases else self.captioner.identity
+        self.identity = "phrases" if phrases else self.captioner.identity
         self.pretrained = () if phrases else self.captioner.pretrained
 
     @cached_property
@@ -54,6 +67,8 @@ class Titles(BatchCaptioner):
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Caption]:
         texts = [video.said(segment) if self.phrases else "" for segment in segments]
         titles = key_phrases(texts)
+        if self.phrases and video.file:
+            titles = [video.heading(s) or title for s, title in zip(segments, titles, strict=True)]
         wordless = [index for index, title in enumerate(titles) if not title]
         if wordless and (video.file or not self.phrases):
             self.captioner.store = self.store
@@ -77,24 +92,22 @@ class Titles(BatchCaptioner):
 
 
 def key_phrases(texts: Sequence[str]) -> list[str]:
-    """For each text, the run of its words that is most like it, and least like the others."""
-    clauses = [[*filter(None, map(str.split, _CLAUSE_END.split(text)))] for text in texts]
-    counts = [Counter(word.lower() for clause in some for word in clause) for some in clauses]
+    """For each text, its whole phrase that is most like it, and least like the others."""
+    counts = [Counter(re.findall(r"\w+", text.lower())) for text in texts]
     spread = Counter(word for count in counts for word in count)
     topics = np.array([_topic(text) for text in texts])
     titles: list[str] = []
-    for index, (some, count) in enumerate(zip(clauses, counts, strict=True)):
-        worth = {
-            word: math.log1p(times) * math.log1p(len(texts) / spread[word])
-            for word, times in count.items()
-            if word not in _FILLERS
+    for text, count, topic in zip(texts, counts, topics, strict=True):
+        worth = {w: math.log1p(n) * math.log1p(len(texts) / spread[w]) for w, n in count.items()}
+        values = {
+            phrase: sum(worth.get(w, 0) for w in phrase.lower().split()) * math.log1p(times)
+            for phrase, times in Counter(_phrases(text)).items()
         }
-        phrases = [p for p in _phrases(some, worth) if p.lower() not in map(str.lower, titles)]
-        if not phrases:
-            titles.append("")
-            continue
-        others = (topics.sum(axis=0) - topics[index]) / max(1, len(texts) - 1)
-        titles.append(phrases[(embed(phrases) @ (topics[index] - OTHERS_WEIGHT * others)).argmax()])
+        phrases = sorted(values, key=values.__getitem__, reverse=True)[:TRIED_PHRASES]
+        aim = topic - OTHERS_WEIGHT * (topics.sum(axis=0) - topic) / max(1, len(texts) - 1)
+        phrases = [one for one in phrases if one.lower() not in map(str.lower, titles)] or phrases
+        fits = embed(phrases) @ aim - [LONE_WORD_COST * (" " not in one) for one in phrases]
+        titles.append(phrases[fits.argmax()] if phrases else "")
     return titles
 
 
@@ -102,25 +115,37 @@ def _topic(text: str) -> np.ndarray:
     words = text.split()
     if not words:
         return np.zeros(SPEECH.width)
-    mean = embed([" ".join(words[at : at + 40]) for at in range(0, len(words), 40)]).mean(axis=0)
+    firsts = range(0, len(words), max(40, 40 * len(words) // TOPIC_WORDS))
+    mean = embed([" ".join(words[at : at + 40]) for at in firsts]).mean(axis=0)
     return mean / np.linalg.norm(mean)
 
 
-def _phrases(clauses: Sequence[Sequence[str]], worth: dict[str, float]) -> list[str]:
-    """Runs that begin and end with words of substance, and have only linking words between."""
-    found: dict[str, float] = {}
-    for clause in clauses:
-        words = [word.lower() for word in clause]
-        for first in (index for index, word in enumerate(words) if word in worth):
-            for last in range(first, min(len(words), first + PHRASE_WORDS[-1])):
-                if words[last] in worth:
-                    run = words[first : last + 1]
-                    value = sum(worth.get(word, 0) for word in set(run)) / len(run) ** 0.5
-                    found[" ".join(clause[first : last + 1])] = value * (len(run) in PHRASE_WORDS)
-                elif words[last] not in _LINKS:
-                    break
-    ranked = sorted(found, key=found.__getitem__, reverse=True)
-    return ([phrase for phrase in ranked if found[phrase]] or ranked)[:TRIED_PHRASES]
+def _phrases(text: str) -> Iterator[str]:
+    """Things, as "the size of the image", and steps, as "add a mask to the layer"."""
+    for words in map(str.split, _CLAUSE_END.split(text)):
+        tags = [_tag(word) for word in words]
+        for at, word in enumerate(map(str.lower, words)):
+            before, after = "".join(tags[at - 1 : at]), "".join(tags[at + 1 : at + 2])
+            # The tagger knows only a word's commonest use: "we paint the wall".
+            acts = before == "S" or after in ("D", "S") or word in _GESTURES
+            if tags[at] == "N" and acts and before not in ("A", "D") and senses(word).is_verb:
+                tags[at] = "-" if word.endswith("s") or word in _GESTURES else "V"
+        for at in (at for at, word in enumerate(words) if word == "to"):
+            tags[at] = "P" if tags[at + 1 : at + 2] == ["D"] else "S"
+        for found in (found for phrase in _PHRASES for found in phrase.finditer("".join(tags))):
+            yield " ".join(_ARTICLES.get(word, word) for word in words[slice(*found.span())])
+
+
+@lru_cache(1 << 16)
+def _tag(word: str) -> str:
+    from textblob.en import tag  # takes a second
+
+    if word in _LINKS:
+        return _LINKS[word]
+    kind = tag(word, tokenize=False)[0][1]
+    letter = "V" if kind in ("VB", "VBG") else _LETTERS.get(kind) or _LETTERS.get(kind[:2], "-")
+    is_vague = word.lower() in _FILLERS or "'" in word or not any(map(str.isalpha, word))
+    return "S" if word.endswith("'ll") else "-" if is_vague and letter in "ANV" else letter
 
 
 def _as_title(text: str) -> str:

@@ -13,7 +13,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 
 from densecap.features.spec import Features, FeatureSpec, Preprocessing, row_times
-from densecap.features.streams import LAGS, Differences
+from densecap.features.streams import LAGS, Differences, changed
 from densecap.system.console import progress
 from densecap.system.process import most_threads
 from densecap.video import Frame, VideoFile, flow
@@ -21,6 +21,7 @@ from densecap.video import Frame, VideoFile, flow
 Submit = Callable[[Callable[[], None]], Future[None]]
 
 LONG_SECONDS = 60.0
+STILL_SHARE = 0.003  # of a picture's pixels
 MAX_WORKERS = 16
 BATCHES_AHEAD = 3  # for each worker
 
@@ -42,7 +43,9 @@ def sample(
 class _Sampler:
     def __init__(self, steps: Preprocessing, first_row: int) -> None:
         self._steps = steps
-        self._differences = Differences() if steps.flow == "difference" else None
+        self._differences = (
+            Differences(steps.flow) if steps.flow in ("difference", "motion") else None
+        )
         self._lead_in = min(first_row, max(LAGS)) if self._differences else 0
         self._first_row = first_row - self._lead_in
         self._flow = flow.estimator(steps.flow) if steps.flow and not self._differences else None
@@ -65,8 +68,8 @@ class _Sampler:
             return None
         taken, self._taken = self._taken, []
         if self._differences:
-            changed, self._lead_in = self._differences(taken[0][1]), self._lead_in - 1
-            return changed if self._lead_in < 0 else None
+            grids, self._lead_in = self._differences(taken[0][1]), self._lead_in - 1
+            return grids if self._lead_in < 0 else None
         if self._flow:
             pictures = [self._draw_flow(*before, *after) for before, after in pairwise(taken)]
         else:
@@ -176,13 +179,19 @@ class _Table:
         self._edges = [self.kept]  # the rows between which each waiting input holds
 
     def add(self, pixels: np.ndarray) -> None:
-        if self._waiting and np.array_equal(pixels, self._waiting[-1]):
+        if self._waiting and self._repeats(pixels, self._waiting[-1]):
             self._edges[-1] += 1
             return
         if len(self._waiting) == self.encoder.batch_size:
             self.flush()
         self._waiting.append(pixels)
         self._edges.append(self._edges[-1] + 1)
+
+    def _repeats(self, pixels: np.ndarray, last: np.ndarray) -> bool:
+        """A camera's still picture differs by noise, and by the digits of its clock."""
+        if self.encoder.steps.flow or self.encoder.steps.frames > 1:
+            return np.array_equal(pixels, last)
+        return float(changed(last, pixels).mean()) < STILL_SHARE
 
     def flush(self) -> None:
         batch, edges = np.stack(self._waiting), self._edges

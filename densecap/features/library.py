@@ -15,7 +15,7 @@ from densecap.features.computing import Encoder
 from densecap.features.foreign import foreign_streams
 from densecap.features.rows import SPEC_FILE, StoredStream, own_streams
 from densecap.features.spec import FeatureSpec
-from densecap.features.streams import CHANGE, SPEECH
+from densecap.features.streams import OF_PIXELS, SPEECH
 from densecap.features.video import Video
 from densecap.formats import GivenFields
 from densecap.formats.ids import IdIndex
@@ -24,6 +24,7 @@ from densecap.store import TRANSCRIPTS, Store
 from densecap.system.devices import Compute, choose_compute
 from densecap.system.files import Paths, listed
 from densecap.text import Speech, open_speech
+from densecap.text.sources import Hearing
 from densecap.video import VideoFile, find_videos
 
 DEFAULT_STREAMS = ("frame", "flow")
@@ -43,6 +44,8 @@ class VideoLibrary:
         compute: Compute | None = None,
         fps: float | None = None,
         exact: bool = False,
+        screen: bool = False,
+        hearing: Hearing | None = None,
     ) -> None:
         self._files = find_videos(listed(videos), fps, sounds=bool(speech))
         self._index = IdIndex(self._files)
@@ -51,10 +54,14 @@ class VideoLibrary:
         self.exact = exact  # rows that were stored in another precision are computed anew
         self.overwrite = False  # a namesake's rows may be replaced
         self.store: Store | None = None  # keeps what is computed
+        self.progress: Store | None = None  # keeps text, where there is no such store
+        self.screen = screen
         self._folders = [Path(store) for store in listed(stores)]
         self.speech: Speech | None = None
         if speech:
-            self.speech = open_speech(speech, list(self._files), fields, self._compute)
+            self.speech = open_speech(
+                speech, list(self._files), fields, self._compute, hearing or Hearing()
+            )
             self.speech.stores = [Store(folder) for folder in self._folders if folder.is_dir()]
         if self._folders and (self._files or self._spoken.ids) and _may_keep(self._folders[0]):
             self.keep_in(self._folders[0])
@@ -75,8 +82,13 @@ class VideoLibrary:
 
     def keep_unfinished_in(self, store: Store | None) -> None:
         """Recognised speech goes there too, unless there is a store of features."""
+        self.progress = store
         if store and self.speech:
             self.speech.keep_in(store)
+
+    @property
+    def stores(self) -> list[Store]:
+        return [*map(Store, self._folders), *filter(None, [self.progress])]
 
     def read_stores(self) -> None:
         kept = self.store and self.store.root
@@ -148,7 +160,7 @@ class VideoLibrary:
 
     def spec(self, stream: str) -> FeatureSpec:
         """The stream as the backbones named give it, or else the stores, or else the default."""
-        for own in CHANGE, SPEECH:
+        for own in (*OF_PIXELS, SPEECH):
             if stream == own.stream:
                 return own
         if named := [spec for spec in self.named_specs() if spec.stream == stream]:
@@ -170,7 +182,7 @@ class VideoLibrary:
                 "`backbones='resnext101-3d=FILE'`, or give `features` a store that has one."
             )
         known = [spec.stream for spec in [*self.named_specs(), *self._stored_specs()]]
-        known += (*DEFAULT_STREAMS, CHANGE.stream) if self._files else ()
+        known += (*DEFAULT_STREAMS, *(s.stream for s in OF_PIXELS)) if self._files else ()
         raise unknown("stream", stream, dict.fromkeys(known))
 
     def named_specs(self) -> list[FeatureSpec]:
@@ -194,7 +206,7 @@ class VideoLibrary:
 
     def encoder(self, spec: FeatureSpec) -> Encoder:
         assert spec.preprocessing
-        if spec == CHANGE:  # its inputs are its rows
+        if spec in OF_PIXELS:  # its inputs are its rows
             return Encoder(
                 spec.preprocessing,
                 np.asarray,
@@ -210,12 +222,14 @@ class VideoLibrary:
 
     def accepts(self, spec: FeatureSpec, stored: str | None) -> bool:
         """Whether rows in the `stored` precision will do, where they could be computed."""
-        if not self.exact or stored is None or spec in (CHANGE, SPEECH):
+        if not self.exact or stored is None or spec in (*OF_PIXELS, SPEECH):
             return True
         return self.precision(spec) == (stored if spec.backbone == SIGLIP else stored.rstrip("?"))
 
     def _stored_specs(self) -> list[FeatureSpec]:
-        return list(dict.fromkeys(stored.spec for stored in self.streams if stored.spec != CHANGE))
+        return list(
+            dict.fromkeys(stored.spec for stored in self.streams if stored.spec not in OF_PIXELS)
+        )
 
 
 def _may_keep(path: Path) -> bool:

@@ -24,7 +24,7 @@ class Preprocessing:
     frames: int = 1  # pictures, or flow fields, in one input
     gap: float = 0.0  # seconds between those pictures, or across one field
     short_side: int | None = None  # scale to this and crop the centre; None keeps everything
-    flow: str | None = None  # "dis" or "tvl1"; or "difference", as in the stream `change`
+    flow: str | None = None  # "dis" or "tvl1"; or "difference" or "motion", of pixels
     bgr: bool = False
 
     def __post_init__(self) -> None:
@@ -37,7 +37,7 @@ class Preprocessing:
             and 16 <= self.size <= short_side <= 4096
             and 0 < self.frames <= 1000
             and 0 <= self.gap <= 3600
-            and self.flow in (None, "dis", "tvl1", "difference")
+            and self.flow in (None, "dis", "tvl1", "difference", "motion")
             and len(self.mean) == len(self.std) in channels
             and all(map(math.isfinite, (*self.mean, *self.std)))
         )

@@ -12,22 +12,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from densecap.errors import InputError
-from densecap.events import Segment
+from densecap.events import Event, Segment
 from densecap.features.computing import compute_features
 from densecap.features.rows import StoredRows, StoredStream, reading, rows_in, write_rows
-from densecap.features.spec import Features, FeatureSpec, nearest
-from densecap.features.streams import SPEECH, speech_features
+from densecap.features.spec import Features, FeatureSpec, nearest, row_times
+from densecap.features.streams import CHANGE, GRID, SPEECH, changed, speech_features
 from densecap.formats.annotations import overruns
-from densecap.store import NAMESAKE
+from densecap.store import NAMESAKE, SCREEN
 from densecap.system.console import log
 from densecap.system.files import digest, stamp
 from densecap.text import Track
+from densecap.text.screen import heading_of, is_flat, read_lines, steady_pictures
 from densecap.video import Size, VideoFile
 from densecap.video.container import check_stated_length
 from densecap.video.sound import Recording
 
 if TYPE_CHECKING:
     from densecap.features.library import VideoLibrary
+
+SLIDE_CHANGE = 0.2  # the share of a slide that new lines, a pointer or a speaker may change
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +107,47 @@ class Video:
         if self._recording and overruns(found.cues, self._recording.duration):
             log.warning("The transcript of %s runs well past its end. Check its times.", self.id)
         return found
+
+    @property
+    def is_read(self) -> bool:
+        return self._library.screen
+
+    @cached_property
+    def screen(self) -> Track:
+        """The lines of text on the screen, read wherever a new, steady picture appears."""
+        file, stores = self.file, self._library.stores
+        for store in stores:
+            kept = store.get(SCREEN, self.id, "rapidocr")
+            if kept and (file is None or kept["fingerprint"] == file.fingerprint):
+                return Track.of(Event(*cue) for cue in kept["cues"])
+        if file is None and not self.has_pictures:
+            return Track()
+        change, cues = self.features(CHANGE), []
+        shown: dict[str, list[Any]] = {}
+        edges = np.r_[0, (change.times[:-1] + change.times[1:]) / 2, self.duration].tolist()
+        steady = list(steady_pictures(change.rows[:, : GRID**2]))
+        pictures = self.frames(change.times[[row for _, row, _ in steady]])
+        for (first, _, last), picture in zip(steady, pictures, strict=True):
+            # A line that stays while others appear is one cue.
+            shown = {
+                line.text: shown.get(line.text) or [edges[first], 0, line.text]
+                for line in read_lines(picture)
+            }
+            for cue in shown.values():
+                cues += [cue] * (not cue[1])
+                cue[1] = edges[last]
+        if file and (keeper := self._library.store or self._library.progress):
+            keeper.put(SCREEN, self.id, "rapidocr", fingerprint=file.fingerprint, cues=cues)
+        return Track.of(Event(*cue) for cue in cues)
+
+    def heading(self, segment: Segment) -> str:
+        """That of the slide or title card that the segment shows, if it shows one."""
+        times = [segment.start + share * (segment.end - segment.start) for share in (0.3, 0.7)]
+        early, late = self.frames(times)
+        if not (is_flat(early) and is_flat(late)):
+            return ""
+        is_held = early.shape == late.shape and changed(early, late).mean() < SLIDE_CHANGE
+        return heading_of(read_lines(late)) if is_held else ""
 
     def said(self, segment: Segment) -> str:
         """The words that are spoken in a segment."""
@@ -235,6 +279,20 @@ class Video:
         indices = nearest(self._stored[spec].times, times)
         needed, places = np.unique(indices, return_inverse=True)
         return self._read(spec, needed)[places.reshape(indices.shape)]
+
+    def some_rows(self, spec: FeatureSpec, times: ArrayLike) -> np.ndarray:
+        """`rows_at`, but where no store would keep them, the other rows are not computed."""
+        if (
+            self.file is None
+            or self._library.store
+            or spec in self._computed
+            or self.is_stored(spec)
+        ):
+            return self.rows_at(spec, times)
+        encoder = self._library.encoder(spec)
+        known = row_times(self.duration, encoder.steps.rate)
+        needed, places = np.unique(known[nearest(known, times)], return_inverse=True)
+        return encoder.encode(np.stack([*self.frames(needed, (encoder.steps.size,) * 2)]))[places]
 
     def frames(self, times: Iterable[float], size: Size = None) -> Sequence[np.ndarray]:
         """The upright RGB picture (height x width x 3, uint8) on the screen at each of `times`.

@@ -10,7 +10,7 @@ from densecap.events import Event, Timeline
 
 FORMAT_VERSION = 1  # of what densecap adds to a submission
 LINES_VERSION = 2
-DETAILS = ("speech", "checked", "original", "alternatives")  # of an event
+DETAILS = ("speech", "screen", "matched", "checked", "original", "alternatives")  # of an event
 _OF_EACH_HIT = ("events", "ranks", "thumbnails", "media")
 PAGE_DATA_TAG = '<script type="application/json" id="results">'  # a page holds its submission
 

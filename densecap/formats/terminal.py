@@ -21,15 +21,30 @@ def print_results(results: Sequence[Timeline]) -> None:
     for number, result in enumerate(results):
         if number:
             console.print()
-        header, *rows = _lines([(one, one.sentence) for one in result.events], heading, columns)
+        header, *rows = _lines(
+            [(one, _with_screen(one)) for one in result.events], heading, columns
+        )
         _print(console, f"{printable(result.id)} ({clock(result.length)})", header, rows)
 
 
 def print_hits(hits: Sequence[Hit]) -> None:
     """Print one table of a search's hits, each with its video's id."""
     if hits:
-        header, *rows = _lines([(hit, hit.video) for hit in hits], "Video", None)
+        width = max(len(hit.video) for hit in hits)
+        header, *rows = _lines(
+            [(hit, f"{hit.video:<{width}}  {matched(hit)}") for hit in hits],
+            f"{'Video':<{width}}  Matched",
+            None,
+        )
         _print(_stdout(), "", header, rows)
+
+
+def _with_screen(event: Event) -> str:
+    return event.sentence + (f" [{' | '.join(event.screen.splitlines())}]" if event.screen else "")
+
+
+def matched(hit: Hit) -> str:
+    return f"{hit.kind}: {hit.text}" if hit.text else hit.kind
 
 
 def _stdout() -> Console:

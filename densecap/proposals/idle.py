@@ -1,4 +1,4 @@
-"""Events where the picture hardly changes: fixed cameras, slides and screencasts."""
+"""Events where the picture is held and then changes, as in slides and screencasts."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.features.streams import CHANGE, GRID, LAGS
+from densecap.features.streams import CHANGE, GRID, LAGS, MOTION
 from densecap.proposals.signal import Floats
 
 # Shares of the picture.
@@ -27,7 +27,7 @@ ONE_HAPPENING = 60  # longer movement keeps the proposer's boundaries
 
 
 def change_specs(video: Video) -> tuple[FeatureSpec, ...]:
-    return (CHANGE,) if video.has(CHANGE) else ()
+    return (CHANGE, MOTION) if video.file else (CHANGE,) * video.has(CHANGE)
 
 
 def around_idleness(events: Sequence[Segment], video: Video) -> list[Segment]:
@@ -56,14 +56,14 @@ def around_idleness(events: Sequence[Segment], video: Video) -> list[Segment]:
 
 def _amounts(grids: Floats) -> tuple[Floats, Floats, float]:
     """How much of the picture changed at each of the two lags, and how much counts as a change."""
-    watched, has_subject = _watched_cells(grids[:, 0])
+    watched, has_subject = watched_cells(grids[:, 0])
     moved, lasting = np.einsum("tlij,ij->lt", grids, watched / np.float32(GRID**2))
     small = moved[moved < POINTER_CHANGE]
     common = 0 if has_subject or not len(small) else np.quantile(small, 0.85)
     return moved, lasting, max(LEAST_CHANGE, 2.5 * common)
 
 
-def _watched_cells(grids: Floats) -> tuple[np.ndarray, bool]:
+def watched_cells(grids: Floats) -> tuple[np.ndarray, bool]:
     """All but those that never rest, as a speaker's inset, a clock or a tree does.
 
     If these lie in the middle or fill much of the picture, they are its subject, and stay.

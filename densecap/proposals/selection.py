@@ -11,6 +11,7 @@ import numpy as np
 from densecap.errors import UsageError, unknown
 from densecap.events import Segment, temporal_iou
 from densecap.features import Video
+from densecap.proposals.activity import activity
 from densecap.proposals.base import Proposals
 from densecap.proposals.idle import around_idleness
 from densecap.proposals.signal import CALM_VARIANCE, Floats, Signal, merges
@@ -52,6 +53,7 @@ def select_events(
     overlap: bool = False,
     min_length: float | None = None,
     max_events: int | None = None,
+    keep_idle: bool = False,
 ) -> list[Segment]:
     """The events to caption, in time order; at least one.
 
@@ -72,13 +74,16 @@ def select_events(
     candidates = [c for c in proposals.candidates if c.end > c.start]
     full = math.inf if proposals.calibrated else FULL_SECONDS
     story = list(proposals.pieces) or _timeline(candidates, signal, full) or whole
+    log: list[Segment] = []
     if proposals.of_speech and granularity != "shots":
         story = into_chapters(story, signal, max(1, round(duration / SPOKEN_EVENT_SECONDS)))
     elif seen and not proposals.learnt:
         # Without the file no cut is known, and the pieces are the nearest thing to shots.
         story = into_events(story, signal) if file or granularity != "shots" else story
-        story = around_idleness(story, video) if video else story
-    if file:
+        if video and file and granularity != "shots":
+            log = activity(story, video, keep_idle or granularity == "chapters")
+        story = log or (around_idleness(story, video) if video else story)
+    if file and not log:  # which has no cuts
         story = snapped(story, file, signal) or story
         story = into_shots(story, file) if granularity == "shots" else story
     if proposals.spoken and granularity == "events":

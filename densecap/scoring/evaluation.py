@@ -3,19 +3,20 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, compress, product
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from densecap import __version__
-from densecap.errors import InputError, UsageError
+from densecap.errors import InputError, UsageError, unknown
 from densecap.formats import (
     AnnotationSource,
     StatedDurations,
     read_annotations,
     warn_of_misfits,
 )
+from densecap.guard import Guard, files_named
 from densecap.options import CompareOptions, ScoreOptions, Scoring, verb
 from densecap.scoring.controls import Controls, bootstrap_intervals, paired_differences
 from densecap.scoring.engines import open_engine
@@ -29,10 +30,11 @@ from densecap.scoring.protocols import (
     activitynet,
     choose_protocols,
 )
+from densecap.scoring.publishing import report_format, write_report
 from densecap.scoring.report import Comparison, Coverage, Report
 from densecap.scoring.tally import Tally
 from densecap.system.console import log, printable
-from densecap.system.files import shareable
+from densecap.system.files import listed, paths_among, shareable
 from densecap.system.process import without_cycle_collection
 
 Value = TypeVar("Value")
@@ -44,27 +46,72 @@ _ASCII_LETTER = re.compile("[A-Za-z]")
 @verb(ScoreOptions)
 def score(options: ScoreOptions) -> Report:
     """Score captions or proposals as the public evaluators do. Scores are fractions."""
-    (only,) = _evaluate([options.predictions], options.references, options)
-    return only.report
+    return _published(options, [options.predictions], options.references)
 
 
 @verb(CompareOptions)
 def compare(options: CompareOptions) -> Comparison:
     """Score two sets of predictions on the same videos, and test each difference between them."""
-    ours, theirs = _evaluate([options.predictions, options.baseline], options.references, options)
-    differences = _joined(map(paired_differences, ours.tallies, theirs.tallies))
-    return Comparison(ours.report, theirs.report, differences)
+    return _published(options, [options.predictions, options.baseline], options.references)
+
+
+def _published(
+    options: Scoring, systems: list[AnnotationSource], references: AnnotationSource
+) -> Any:
+    guards = [Guard(path, options.overwrite) for path in paths_among(*listed(options.output))]
+    is_page = ".html" in [report_format(guard.output) for guard in guards]
+    more = {
+        "errors": options.errors or is_page,
+        "per_video": bool(options.per_video or options.sort or is_page),
+    }
+    with ExitStack() as held:
+        for guard in guards:
+            held.enter_context(guard.holding([guard.output], files_named(options)))
+        ours, *others = found = _evaluate(
+            systems, references, options.part(Scoring, **more), is_page
+        )
+        result: Report | Comparison = ours.report
+        for theirs in others:
+            differences = _joined(map(paired_differences, ours.tallies, theirs.tallies))
+            result = Comparison(ours.report, theirs.report, differences)
+        asked = _with_videos(result, options)
+        for guard in guards:
+            shown = result if report_format(guard.output) == ".html" else asked
+            write_report(shown, [one.lineup for one in found], guard)
+    for guard in guards:
+        guard.report()
+    return asked
+
+
+def _with_videos(result: Report | Comparison, options: Scoring) -> Report | Comparison:
+    """With each video's scores only if they were asked for, and in the order asked for."""
+    scores = result.per_video or {}
+    if options.sort and options.sort not in (known := next(iter(scores.values()), {})):
+        raise unknown("metric to `sort` by", options.sort, known)
+    ids = sorted(scores, key=lambda id: scores[id].get(options.sort or "", math.inf))
+
+    def arranged(report: Report) -> Report:
+        own = report.per_video or {}
+        ordered = {id: own[id] for id in (*ids, *own)}
+        return replace(report, per_video=ordered if options.per_video or options.sort else None)
+
+    if isinstance(result, Report):
+        return arranged(result)
+    return replace(
+        result, predictions=arranged(result.predictions), baseline=arranged(result.baseline)
+    )
 
 
 @dataclass(frozen=True)
 class _Evaluation:
     report: Report
     tallies: Sequence[Tally]  # one for each protocol
+    lineup: Lineup
 
 
 @without_cycle_collection()
 def _evaluate(
-    systems: Sequence[AnnotationSource], given: AnnotationSource, options: Scoring
+    systems: Sequence[AnnotationSource], given: AnnotationSource, options: Scoring, is_page: bool
 ) -> list[_Evaluation]:
     stated = StatedDurations(systems, options.fields)
     references = read_references(given, options.split, stated, options.fields)
@@ -77,6 +124,8 @@ def _evaluate(
         options = replace(options, missing_as_zero=True)  # a paired test needs the same videos
     whole = [settle_videos(lineup, names, options) for lineup in lineups]
     lineups = only_present(whole) if options.only_present else whole
+    if is_page and options.engine == "native" and all(sum(one.present) > 2 for one in lineups):
+        options = replace(options, intervals=True, controls=True)
     if options.intervals or options.controls or len(systems) > 1:
         check_resampling(min(lineups, key=lambda one: sum(one.present)), names, options)
     evaluations = []
@@ -91,7 +140,14 @@ def _evaluate(
             report = _report(lineup.ids, tallies, coverage, signature, options)
             if options.controls:
                 report = controls.added_to(report, lineup, tallies)
-            evaluations.append(_Evaluation(report, tallies))
+            if options.errors:
+                from densecap.scoring.errors import analyse  # it needs numba
+
+                errors = analyse(
+                    lineup, lambda one: _joined(s.tally(one).result() for s in scorers)
+                )
+                report = replace(report, errors=errors)
+            evaluations.append(_Evaluation(report, tallies, lineup))
     return evaluations
 
 

@@ -1,13 +1,15 @@
 """What scoring returns, in fractions, and its tables, in percentages as papers print them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from rich.cells import cell_len
 
 from densecap.system.console import printable
 
+_SHOWN_WORDS = 10
 _MOST_THRESHOLD_COLUMNS = 5  # more would not fit a terminal
 
 
@@ -51,6 +53,7 @@ class Report:
     leads: Mapping[str, Mapping[str, Lead]] | None = field(default=None, repr=False)  # likewise
     # For each metric, the systems that the two halves of the videos chose.
     blind_systems: Mapping[str, tuple[BlindSystem, ...]] | None = field(default=None, repr=False)
+    errors: Mapping[str, Any] | None = field(default=None, repr=False)  # see docs/scoring.md
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as `densecap score --json` prints it."""
@@ -64,6 +67,8 @@ class Report:
             data["intervals"] = {name: list(ends) for name, ends in self.intervals.items()}
         if self.per_video is not None:
             data["per_video"] = {id: dict(scores) for id, scores in self.per_video.items()}
+        if self.errors is not None:
+            data["errors"] = dict(self.errors)
         if self.controls and self.leads and self.blind_systems:
             data["controls"] = {kind: dict(scores) for kind, scores in self.controls.items()}
             data["leads"] = {
@@ -92,6 +97,18 @@ class Comparison:
     baseline: Report
     differences: Mapping[str, Difference]
 
+    @property
+    def per_video(self) -> dict[str, dict[str, float]]:
+        """Each video's scores less the baseline's, if they were asked for."""
+        theirs = self.baseline.per_video or {}
+        return {
+            id: {
+                name: value - theirs[id][name] for name, value in ours.items() if name in theirs[id]
+            }
+            for id, ours in (self.predictions.per_video or {}).items()
+            if id in theirs
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """The report of the predictions, and beside it `baseline` and `differences`."""
         return {
@@ -118,6 +135,7 @@ def _report(report: Report) -> Iterator[str]:
         rows.append([name, _percent(value), *ends, *map(_percent, by_tiou)])
     yield _table(rows)
     yield from _controls(report, "Score")
+    yield from _errors(report.errors or {}, "")
     yield f"Videos: {_coverage(report)}\nSignature: {report.signature}"
 
 
@@ -125,6 +143,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     ours, theirs = comparison.predictions, comparison.baseline
     yield from _per_video(ours, "Predictions")
     yield from _per_video(theirs, "Baseline")
+    yield from _per_video(replace(ours, per_video=comparison.per_video), "Difference")
     rows = [["Metric", "Predictions", "Baseline", "Difference", "95% interval", "p"]]
     for name, found in comparison.differences.items():
         sides = (_with_interval(report, name) for report in (ours, theirs))
@@ -133,6 +152,8 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     yield _table(rows)
     yield from _controls(ours, "Predictions")
     yield from _controls(theirs, "Baseline")
+    yield from _errors(ours.errors or {}, "Predictions. ")
+    yield from _errors(theirs.errors or {}, "Baseline. ")
     yield (
         f"Videos of the predictions: {_coverage(ours)}\n"
         f"Videos of the baseline: {_coverage(theirs)}\nSignature: {ours.signature}"
@@ -158,6 +179,45 @@ def _controls(report: Report, title: str) -> Iterator[str]:
         "Shuffled: each video gets another video's predictions.\n"
         "Blind: for each metric, the best of some systems that know only a video's duration."
     )
+
+
+def _errors(errors: Mapping[str, Any], whose: str) -> Iterator[str]:
+    if "invented" in errors:
+        lines = [f"{whose}Sentences with something invented: {_percent(errors['invented_share'])}%"]
+        if fair := errors["invented_between_references"]:
+            people, system = map(_percent, fair.values())
+            lines.append(
+                f"Against the other references alone: {system}%, and the first has {people}%"
+            )
+        examples = dict(islice(errors["invented_examples"].items(), _SHOWN_WORDS))
+        counts = _table([["", ""], *([word, f"{errors['invented'][word]:,}"] for word in examples)])
+        for line, example in zip(counts.splitlines()[1:], examples.values(), strict=True):
+            lines.append(
+                printable(f"  {line}  {example['video']}: {example['sentence'].strip()[:70]}")
+            )
+        yield "\n".join(lines)
+        yield (
+            f"Never said: {', '.join(islice(errors['never_said'], _SHOWN_WORDS)) or 'nothing'}\n"
+            f"Repeated within a video: {_percent(errors['repeated_share'])}% of the sentences; "
+            f"distinct: {_percent(errors['distinct_share'])}%\n"
+            f"Vocabulary: {errors['vocabulary']:,} words; the references have "
+            f"{errors['reference_vocabulary']:,}"
+        )
+    if "gains" in errors:
+        kinds = errors["missed_events"].items()
+        rows = [[kind, f"{found['events']:,}", _percent(found["missed"])] for kind, found in kinds]
+        yield _table([[f"{whose}Reference events", "Number", "Missed"], *rows])
+        names = headline(errors["gains"]["not found"])
+        rows = [[cause, *(_signed(of[n]) for n in names)] for cause, of in errors["gains"].items()]
+        yield _table([["Gain from mending", *names], *rows])
+
+
+def headline(metrics: Iterable[str]) -> list[str]:
+    """The few of them that say most."""
+    usual = [
+        name for name in ("SODA_c", "METEOR", "CIDEr", "Meaning", "F1", "AUC") if name in metrics
+    ]
+    return usual or list(metrics)
 
 
 def _per_video(report: Report, title: str) -> Iterator[str]:

@@ -1,14 +1,19 @@
 """Where transcripts come from: files, a video's subtitle track, or Whisper."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from densecap.errors import InputError, UsageError
 from densecap.events import Event, Timeline
 from densecap.formats import GivenFields, IdIndex, read_annotations
+from densecap.formats.annotations import overruns
 from densecap.formats.readers.subtitles import without_language
+from densecap.formats.spelling import clock
 from densecap.models import hub
 from densecap.store import NAMESAKE, TRANSCRIPTS, UNFINISHED, Store
 from densecap.system.console import log
@@ -20,7 +25,27 @@ from densecap.video.find import SAME_ID, has_recordings
 from densecap.video.sound import Recording
 
 # Of one video's files, the first kind is read: Whisper's own program writes most of these at once.
-EXTENSIONS = (".vtt", ".srt", ".json", ".jsonl", ".csv", ".tsv", ".eaf", ".xlsx", ".xlsm")
+EXTENSIONS: tuple[str, ...] = (
+    ".vtt",
+    ".srt",
+    ".ass",
+    ".ssa",
+    ".sbv",
+    ".ttml",
+    ".dfxp",
+    ".json3",
+    ".srv3",
+    ".srv1",
+)
+EXTENSIONS += (".lrc", ".json", ".jsonl", ".csv", ".tsv", ".eaf", ".xlsx", ".xlsm")
+HOUR = 3600.0
+_ZOOM = re.compile(r"(?<=_Recording)(?:(?:_[a-z]{2,7})?_\d+x\d+|\.transcript|\.cc)\Z")
+_PARTIAL = re.compile(r"\.(?:forced|signs|songs|foreign)\b", re.IGNORECASE)
+
+
+class Hearing(NamedTuple):
+    language: str | None = None
+    audio_track: int | None = None  # from 0
 
 
 class Speech(ABC):
@@ -54,10 +79,14 @@ def is_transcript(path: Path) -> bool:
     return path.suffix.lower() in (*EXTENSIONS, ".txt")
 
 
-def open_speech(source: Paths, ids: Sequence[str], fields: GivenFields, compute: Compute) -> Speech:
+def open_speech(
+    source: Paths, ids: Sequence[str], fields: GivenFields, compute: Compute, hearing: Hearing
+) -> Speech:
     """`ids` are those of the files at hand."""
     if is_recognised(source):
-        return Recognised(model_named(str(source).partition(":")[2]), compute)
+        return Recognised(model_named(str(source).partition(":")[2]), compute, hearing)
+    if hearing != Hearing():
+        raise UsageError("`language` and `audio_track` are for `speech='whisper'`. Leave them out.")
     if source == "embedded":
         return Embedded()
     return Files([Path(path) for path in listed(source)], ids, fields)
@@ -69,8 +98,13 @@ def transcripts_in(folder: Path) -> dict[str, Path]:
     for path in folder.rglob("*"):
         name, extension = path.relative_to(folder).with_suffix("").as_posix(), path.suffix.lower()
         if extension in EXTENSIONS and path.name[0] != "." and not name.endswith(".info"):
-            id, language = without_language(name)
-            rank = language[:2] not in ("", "en"), EXTENSIONS.index(extension), language
+            id, language = without_language(_ZOOM.sub("", _PARTIAL.sub("", name)))
+            rank = (
+                bool(_PARTIAL.search(name)),
+                language[:2] not in ("", "en"),
+                EXTENSIONS.index(extension),
+                language,
+            )
             ranked.append((id, rank, path))
     found: dict[str, Path] = {}
     for id, _, path in sorted(ranked):
@@ -109,7 +143,8 @@ class Files(Speech):
         return _timed(labels, path)
 
     def _find(self, id: str) -> str | None:
-        return self._index.find(id) or self._index.find(without_language(id)[0])
+        names = id, without_language(id)[0], _ZOOM.sub("", id)
+        return next(filter(None, map(self._index.find, names)), None)
 
     def files(self, ids: Iterable[str]) -> Iterable[Path]:
         return {self._found[found][0] for found in map(self._find, ids) if found}
@@ -122,7 +157,15 @@ class Files(Speech):
             log.warning("There is no transcript of %s, so it has no words.", id)
             return Track()
         labels = self._found[found][1]()
-        return Track.of(labels.events, labels.duration)
+        cues, first = labels.events, min((cue.start for cue in labels.events), default=0)
+        if HOUR <= first < 1.1 * HOUR and (not recording or overruns(cues, recording.duration)):
+            log.warning(
+                "%s: the words begin at %s, so an hour is taken off their times.",
+                id,
+                clock(first, 0),
+            )
+            cues = tuple(replace(cue, start=cue.start - HOUR, end=cue.end - HOUR) for cue in cues)
+        return Track.of(cues, labels.duration)
 
 
 def _timed(labels: Timeline, path: Path) -> Timeline:
@@ -143,8 +186,8 @@ class Embedded(Speech):
 
 
 class Recognised(Speech):
-    def __init__(self, model: str, compute: Compute) -> None:
-        self.model, self.compute = model, compute
+    def __init__(self, model: str, compute: Compute, hearing: Hearing) -> None:
+        self.model, self.compute, self.hearing = model, compute, hearing
 
     @cached_property
     def ids(self) -> Sequence[str]:  # type: ignore[override]
@@ -156,11 +199,12 @@ class Recognised(Speech):
 
     @cached_property
     def _whisper(self) -> Whisper:
-        return Whisper(self.model, self.compute)
+        return Whisper(self.model, self.compute, self.hearing.language)
 
     def identity(self, id: str) -> object:
         folder = Path(self.model)
-        return stamp(folder) if folder.is_dir() else (self.model, hub.PINNED.get(self.model))
+        model = stamp(folder) if folder.is_dir() else (self.model, hub.PINNED.get(self.model))
+        return model if self.hearing == Hearing() else (model, *self.hearing)
 
     def transcript(self, id: str, recording: Recording | None) -> Track:
         keeper = self.keeper
@@ -171,10 +215,22 @@ class Recognised(Speech):
             if kept and recording and store == keeper and recording.file.is_namesake_of(kept):
                 raise InputError(NAMESAKE.format(store=store.root, id=id, path=recording.path))
         recording = _require(id, recording)
-        if not recording.has_sound:
+        if not recording.sound_tracks:
             log.warning("%s has no sound track, so only its pictures are used.", id)
             return Track()
-        cues = self._recognise(id, recording)
+        tracks, asked = recording.sound_tracks, self.hearing.audio_track
+        if asked is not None and asked not in tracks:
+            raise InputError(
+                f"{recording.path} has no `audio_track` {asked}, only {sorted(tracks)}."
+            )
+        for track in tracks if asked is None else [asked]:  # until one has words
+            cues = self._recognise(id, recording, track)
+            if Track.of(Event(*cue) for cue in cues).cues:
+                break
+        if asked is None and len(tracks) > 1:
+            log.info(
+                "%s: listened to track %d of %s. `audio_track` picks another.", id, track, tracks
+            )
         if keeper:
             made = {"model": shareable(self._whisper.address), "duration": recording.duration}
             made |= {"fingerprint": recording.file.fingerprint, **recording.file.whereabouts}
@@ -182,14 +238,14 @@ class Recognised(Speech):
             keeper.finish(id)
         return Track.of((Event(*cue) for cue in cues), recording.duration)
 
-    def _recognise(self, id: str, recording: Recording) -> list[Cue]:
+    def _recognise(self, id: str, recording: Recording, track: int) -> list[Cue]:
         """Each window is kept as it is heard, so that a kill loses only the one under way."""
-        store, key = self.keeper, (self.identity(id), recording.file.fingerprint)
+        store, key = self.keeper, (self.identity(id), recording.file.fingerprint, track)
         cues: list[Cue] = []
         start = 0
         while store and (kept := store.get(UNFINISHED, id, (key, start))):
             cues, start = cues + kept["cues"], kept["end"]
-        for heard, end in self._whisper.transcribe(recording, start):
+        for heard, end in self._whisper.transcribe(recording, start, track):
             if store:
                 store.put(UNFINISHED, id, (key, start), cues=heard, end=end)
             cues, start = cues + heard, end

@@ -9,7 +9,7 @@ from functools import cached_property
 from densecap.events import Event, Segment
 from densecap.sentences import sentence_ends
 
-_SOUNDS = re.compile(r"\[[^\[\]]*\]|[♪♫]+")  # as in [Music]
+_SOUNDS = re.compile(r"\[[^\[\]]*\]:?|[♪♫]+")  # as in [Music], or a speaker's label
 WORDS_PER_STOP = 60  # a transcript with fewer stops has no punctuation to go by
 FEWEST_WORDS, PAUSE_SECONDS = 4, 1.0  # without it, a sentence has this many words, or such a pause
 LONGEST_SECONDS = 60.0
@@ -32,6 +32,15 @@ class Track:
         """The cues whose middles lie in the span, so that neighbours share none."""
         first, last = (bisect_left(self.cues, t, key=_middle) for t in (span.start, span.end))
         return " ".join(cue.sentence for cue in self.cues[first:last])
+
+    def during(self, span: Segment | Event) -> str:
+        """Each line that is shown for much of the span, or mostly in it, once."""
+
+        def is_shown(cue: Event) -> bool:
+            shared = min(cue.end, span.end) - max(cue.start, span.start)
+            return shared > min(cue.end - cue.start, span.end - span.start) / 2
+
+        return "\n".join(dict.fromkeys(cue.sentence for cue in self.cues if is_shown(cue)))
 
     @cached_property
     def sentences(self) -> list[Event]:

@@ -13,6 +13,8 @@ from av.container import InputContainer
 
 from densecap.errors import InputError
 from densecap.events import Event
+from densecap.formats.readers.subtitles import as_events
+from densecap.formats.readers.transcripts import ass_text
 from densecap.system.console import log
 from densecap.video.container import check_length, has_pictures, open_media, open_video, packets
 from densecap.video.decoding import CLOCK_BACK_SECONDS, CLOCK_FORWARD_SECONDS, FrameTimes
@@ -22,7 +24,7 @@ RATE = 48_000
 WARM_UP_SECONDS = 0.5  # a decoder needs the packets before the one that is wanted
 JITTER_SECONDS = 0.02  # a smaller gap is a rounded timestamp, and silence there would click
 
-_ASS_MARKUP = re.compile(r"\{\\[^}]*\}|\\[Nnh]")
+_PARTIAL = re.compile(r"\b(?:signs?|songs?|forced|foreign)\b", re.IGNORECASE)
 _ASS_FIELDS = 8  # before the text, in what FFmpeg's decoders give
 
 
@@ -53,9 +55,8 @@ class Soundtrack:
         stream: av.AudioStream,
         shift: float,
         rate: int = RATE,
-        mono: bool = False,
     ) -> None:
-        self.layout = av.AudioLayout("mono" if mono or stream.channels == 1 else "stereo")
+        self.layout = av.AudioLayout("mono" if stream.channels == 1 else "stereo")
         self.rate = rate
         self._container, self._stream, self._shift = container, stream, shift
         self._wanted_from = 0.0
@@ -75,6 +76,12 @@ class Soundtrack:
                 break
             self._piece = next(self._pieces, None)
         return block
+
+    def mono(self, first: int, last: int) -> np.ndarray:
+        """Channels that are out of phase would cancel, so then their difference is taken."""
+        left, right = self.samples(first, last)[[0, -1]]
+        both, apart = (left + right) / 2, (left - right) / 2
+        return apart if np.sum(both**2) < np.sum(apart**2) / 10 else both
 
     @property
     def ended(self) -> bool:
@@ -127,11 +134,14 @@ class Recording:
         return self.path.is_dir() or has_pictures(self.path)
 
     @cached_property
-    def has_sound(self) -> bool:
+    def sound_tracks(self) -> list[int]:
+        """The numbers, from 0, of those that can be decoded. The main one comes first."""
         if self.path.is_dir():
-            return False
+            return []
         with open_media(self.path) as container:
-            return any(stream.codec_context for stream in container.streams.audio)
+            streams, best = container.streams.audio, container.streams.best("audio")
+            known = [number for number, stream in enumerate(streams) if stream.codec_context]
+            return sorted(known, key=lambda number: streams[number] is not best)
 
     @cached_property
     def duration(self) -> float:
@@ -157,15 +167,14 @@ class Recording:
             return float(first * stream.time_base), float(last * stream.time_base)
 
     @contextmanager
-    def soundtrack(self, rate: int) -> Iterator[Soundtrack]:
-        """In one channel."""
+    def soundtrack(self, rate: int, track: int | None = None) -> Iterator[Soundtrack]:
         with open_media(self.path) as container:
-            stream: Any = container.streams.best("audio")
-            with closing(Soundtrack(container, stream, -self._origin, rate, mono=True)) as sound:
+            stream = container.streams.audio[self.sound_tracks[0] if track is None else track]
+            with closing(Soundtrack(container, stream, -self._origin, rate)) as sound:
                 yield sound
 
     def subtitles(self) -> list[Event] | None:
-        """The default track of text, or else the first. None if there is none."""
+        """Of the tracks of text with all the dialogue, the default or else the first, if any."""
         if self.path.is_dir():
             return None
         with open_media(self.path) as container:
@@ -177,8 +186,8 @@ class Recording:
             for packet in packets(container, track):
                 start = float((packet.pts or 0) * track.time_base) - self._origin
                 end = start + float((packet.duration or 0) * track.time_base)
-                cues.append(Event(max(0.0, start), max(0.0, end), _text_of(track, packet)))
-            return cues
+                cues.append(((max(0.0, start), max(0.0, end)), _lines_of(track, packet)))
+            return as_events(cues)
 
 
 def _is_text(track: Any) -> bool:
@@ -186,14 +195,18 @@ def _is_text(track: Any) -> bool:
 
 
 def _preference(track: Any) -> tuple[bool, bool]:
-    """A forced track holds only the foreign lines."""
-    marks = av.stream.Disposition
-    return bool(track.disposition & marks.forced), not track.disposition & marks.default
+    """A forced track holds only the foreign lines, and one of signs only what is written."""
+    marks, title = av.stream.Disposition, track.metadata.get("title", "")
+    is_partial = track.disposition & marks.forced or (
+        _PARTIAL.search(title) and "full" not in title.lower()
+    )
+    return bool(is_partial), not track.disposition & marks.default
 
 
-def _text_of(track: Any, packet: av.Packet) -> str:
+def _lines_of(track: Any, packet: av.Packet) -> list[str]:
     try:
-        lines = [part.ass.decode(errors="replace") for part in track.decode(packet)]
+        parts = [part.ass.decode(errors="replace") for part in track.decode(packet)]
     except av.FFmpegError:  # a damaged cue
-        return ""
-    return " ".join(_ASS_MARKUP.sub(" ", line.split(",", _ASS_FIELDS)[-1]) for line in lines)
+        return []
+    text = "\n".join(ass_text(part.split(",", _ASS_FIELDS)[-1]) for part in parts)
+    return [line.strip() for line in text.split("\n") if line.strip()]

@@ -75,10 +75,10 @@ def test_a_recognised_transcript_is_kept_until_the_file_changes(tmp_path, monkey
     heard = []
 
     class Listener:
-        def __init__(self, name, compute):
+        def __init__(self, name, compute, language):
             self.address = name
 
-        def transcribe(self, recording, start):
+        def transcribe(self, recording, start, track):
             heard.append(recording.duration)
             return [([(0, 1, "Some words.")], 50)]
 

@@ -36,6 +36,7 @@ from densecap.formats.readers.tables import (
     table_in_sheet,
     table_in_text,
 )
+from densecap.formats.readers.transcripts import read_transcript
 from densecap.formats.readers.values import (
     Malformed,
     at,
@@ -157,7 +158,9 @@ def read_path(path: Path, videos: Collector) -> None:
     elif extension in (".html", ".htm"):
         read_structure(parse_json(_data_of_page(text)), videos)
     elif extension in (".json", ".jsonl") or (
-        extension not in SUBTITLES + _TABLES and fits_json(text) and not fits_files(text)
+        extension not in (*SUBTITLES, *_TABLES, ".ass", ".ssa")
+        and fits_json(text)
+        and not fits_files(text)
     ):
         read_structure(parse_json(text), videos)
     else:
@@ -171,6 +174,8 @@ def _read_typed(text: str, path: Path, videos: Collector) -> None:
     if extension in SUBTITLES or (not is_table and subtitles.fits(text)):
         vtt = extension == ".vtt" or text.lstrip().startswith("WEBVTT")
         videos[UNNAMED].events = subtitles.read_subtitles(text, vtt=vtt)
+    elif not is_table and (rows := read_transcript(text)) is not None:
+        read_structure(rows, videos)
     elif extension == ".eaf":
         read_structure(label_tools.read_elan(text, videos), videos)
     elif (rows := label_tools.read_via_table(text)) is not None:

@@ -10,6 +10,7 @@ from densecap.formats.ids import without_extension
 from densecap.formats.readers import label_tools
 from densecap.formats.readers.collector import AtMost, Collector, PartialLabels
 from densecap.formats.readers.records import Record
+from densecap.formats.readers.transcripts import JSON_LAYOUTS
 from densecap.formats.readers.values import (
     Malformed,
     as_duration,
@@ -162,8 +163,9 @@ _DIALECTS: list[tuple[set[str], Callable[[Record], Any]]] = [
     ({"time_base", "start_time", "end_time"}, _ffprobe_chapter),
     ({"data", "annotations"}, label_tools.label_studio_task),
     ({"project", "file", "metadata"}, label_tools.via_project),
+    *JSON_LAYOUTS,
 ]
-_COMMON = {"video_id", "id", "timestamp", "description", "start_time", "end_time"}
+_COMMON = {"video_id", "id", "timestamp", "description", "start_time", "end_time", "duration"}
 _MARKS = {key for marks, _ in _DIALECTS for key in marks} - _COMMON  # each dialect has one
 
 

@@ -39,7 +39,8 @@ from densecap.formats.readers.values import (
 
 Record = Mapping[Any, Any]
 
-REVIEW = frozenset({"checked", "original", "alternatives"})  # as densecap writes them
+TEXTS = ("screen", "matched", "original")
+REVIEW = frozenset({*TEXTS, "checked", "alternatives"})  # as densecap writes them
 _NUMBERS = (int, float)
 _ROLES = [role for role in NAMES if role != "events"]
 
@@ -143,10 +144,10 @@ def add_record(record: Record, layout: Layout, video: PartialLabels, videos: Col
 
 def _review(record: Record) -> dict[str, Any]:
     """A spreadsheet spells a tick in many ways."""
-    original, others = record.get("original"), record.get("alternatives")
+    others = record.get("alternatives")
     return {
         "checked": str(record.get("checked")).lower() in ("true", "1", "1.0", "yes", "y", "x"),
-        "original": original if original and isinstance(original, str) else None,
+        **{name: text for name in TEXTS if isinstance(text := record.get(name), str) and text},
         "alternatives": tuple(map(as_text, others)) if isinstance(others, list | tuple) else (),
     }
 

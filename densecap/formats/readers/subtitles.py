@@ -20,7 +20,8 @@ _LANGUAGES = (
     "rus spa swe tur und zho english"
 )
 _LANGUAGE = re.compile(
-    rf"(.+?)\.((?:{_LANGUAGES.replace(' ', '|')})(?:[-_][\w-]+)?(?:\.(?:sdh|cc|forced|auto))?)",
+    rf"(.+?)\.((?:{_LANGUAGES.replace(' ', '|')})(?:[-_][\w-]+)?"
+    r"(?:\.(?:sdh|cc|forced|signs|auto))?)",
     re.IGNORECASE,
 )
 _FLASH_SECONDS = 0.02
@@ -56,9 +57,18 @@ def without_language(name: str) -> tuple[str, str]:
 
 
 def read_subtitles(text: str, *, vtt: bool) -> list[Event]:
-    plain = from_vtt if vtt else from_srt
-    cues = _unrolled(_cues(text, vtt), plain)
-    return [Event(*span, plain(" ".join(said)).strip()) for span, said in cues]
+    return as_events(_cues(text, vtt), from_vtt if vtt else from_srt)
+
+
+def as_events(cues: list[Cue], plain: Callable[[str], str] = str) -> list[Event]:
+    """A sentence that comes again for each word that is highlighted in it is one event."""
+    texts = ((span, " ".join(lines)) for span, lines in _unrolled(cues, plain))
+    events = []
+    for said, same in groupby(texts, lambda cue: plain(cue[1]).strip()):
+        spans, marked = zip(*same, strict=True)
+        is_one = len(set(marked)) > 1
+        events += [Event(*s, said) for s in ([(spans[0][0], spans[-1][1])] if is_one else spans)]
+    return events
 
 
 def _cues(text: str, vtt: bool) -> list[Cue]:

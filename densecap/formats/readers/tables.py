@@ -23,7 +23,13 @@ from densecap.formats.readers.names import (
     looks_like_time,
     plain,
 )
-from densecap.formats.readers.records import Layout, add_record, check_one_video, check_unused
+from densecap.formats.readers.records import (
+    TEXTS,
+    Layout,
+    add_record,
+    check_one_video,
+    check_unused,
+)
 from densecap.formats.readers.values import (
     Malformed,
     as_number,
@@ -233,7 +239,7 @@ def _record(row: Cells, layout: Layout, numeric: list[str], marks: set[str]) -> 
     if layout.score and (score := row.get(layout.score.spelling, "")).endswith("%"):
         share = as_number(plain_number(score[:-1].strip(), marks), "the score") / 100
         record[layout.score.spelling] = share
-    for heading in "original", *(key.spelling for key in (layout.sentence, layout.speech) if key):
+    for heading in *TEXTS, *(key.spelling for key in (layout.sentence, layout.speech) if key):
         if text := row.get(heading):
             record[heading] = from_cell(text)
     if layout.times and re.match(r"\[\s*\[", row.get(layout.times.spelling, "")):  # saved lists

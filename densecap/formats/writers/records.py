@@ -12,6 +12,7 @@ from typing import Any
 from densecap.errors import UsageError
 from densecap.events import Event, Timeline
 from densecap.formats.readers import read_text
+from densecap.formats.readers.records import TEXTS
 from densecap.formats.results import LINES_VERSION, Writer, details_of, has_sentences, signature
 from densecap.formats.spelling import to_cell
 
@@ -19,7 +20,7 @@ from densecap.formats.spelling import to_cell
 _EXTERNAL_DATA = {"used": True, "details": "densecap's models may be pretrained on other data."}
 _COLUMNS = ("video", "start", "end", "sentence", "score", "video_duration")
 # Every line has these, so that the files of any flags have one schema.
-_BLANKS = {"speech": "", "checked": False, "original": ""}
+_BLANKS = {"speech": "", "screen": "", "matched": "", "checked": False, "original": ""}
 _NOT_OURS = (
     "{} is not laid out as densecap writes it, so `append` cannot add to it. Convert it first."
 )
@@ -127,8 +128,7 @@ def _rows(result: Timeline) -> Iterator[dict[str, object]]:
             "score": float(f"{event.score:.6g}"),
             "checked": "yes" * event.checked,
             **{
-                name: to_cell(getattr(event, name) or "")
-                for name in ("sentence", "speech", "original")
+                name: to_cell(getattr(event, name) or "") for name in ("sentence", *TEXTS, "speech")
             },
         }
 

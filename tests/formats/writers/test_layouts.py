@@ -49,7 +49,7 @@ def test_json_lines(tmp_path):
         "sentence": "Boats leave.",
         "score": 0.25,
         "video_duration": 70,
-        **{"speech": "", "checked": False, "original": ""},
+        **{"speech": "", "screen": "", "matched": "", "checked": False, "original": ""},
         "densecap": {"format": 2, "version": __version__, "provenance": '{"x": 1}'},
     }
     assert (empty["video"], empty["start"], empty["sentence"]) == ("still", None, None)

@@ -26,11 +26,15 @@ from densecap.system.files import digest
 _SHOWN_TAG = '<script type="application/json" id="shown">'
 
 
-def _render(results: Sequence[Timeline], path: Path) -> Iterator[str]:
+def fill_template(name: str, **values: Any) -> Iterator[str]:
     import jinja2  # late, so that reading and scoring do not wait for it
 
     templates = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     templates.filters |= {
         "clock": clock,
@@ -39,25 +43,28 @@ def _render(results: Sequence[Timeline], path: Path) -> Iterator[str]:
         "base64": _base64,
         "plain": _plain,
     }
+    shared = {"timeline": layout, "style": _asset("page.css"), "version": __version__, "zip": zip}
+    return templates.get_template(name).generate(**values, **shared)
+
+
+def _render(results: Sequence[Timeline], path: Path) -> Iterator[str]:
     script = "".join(map(_asset, ("player.js", "events.js", "search.js", "editor.js")))
     data, sections = "".join(JSON.render(results, path)), in_rank_order(results)
     shown = json.dumps([_shown(section, path) for section in sections])
-    return templates.from_string(_asset("page.html")).generate(
+    return fill_template(
+        "page.html",
         results=sections,
         videos=results,
-        has_words=any(e.speech for result in results for e in result.events),
+        has_words=any(e.speech or e.screen for result in results for e in result.events),
         sentences=has_sentences(results),
         queries=list(dict.fromkeys(e.sentence for r in results if r.ranks for e in r.events)),
         provenance=results[-1].provenance if results else {},
         link=lambda video: _link(video, path),
-        timeline=layout,
         sounds=SOUND_EXTENSIONS,
-        style=_asset("page.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         data=_script(_SHOWN_TAG, shown) + _script(PAGE_DATA_TAG, data),
         key=digest(data),
-        version=__version__,
     )
 
 

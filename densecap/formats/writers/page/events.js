@@ -32,7 +32,10 @@ function rowOf(timeline, event, index) {
   set(".times", `${clock(event.start)} – ${clock(event.end)}`);
   set(".score", event.checked ? "✓ checked" : `score ${event.score.toFixed(2)}`);
   set(".sentence", event.sentence);
-  if (event.speech) set(".speech", event.speech); else row.querySelector(".speech").remove();
+  for (const kind of ["speech", "screen", "matched"]) {
+    const text = event.matched && kind !== "matched" ? "" : event[kind]?.replaceAll("\n", " · ");
+    if (text) set(`.${kind}`, text); else row.querySelector(`.${kind}`).remove();
+  }
   const picture = timeline.pictures[event.picture];
   if (picture) row.querySelector("img").src = `data:image/jpeg;base64,${picture}`;
   else row.querySelector("img").remove();

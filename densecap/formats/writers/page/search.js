@@ -23,7 +23,7 @@ function whole(word) {
 function indexOf(section) {
   const bars = section.querySelectorAll(".predictions .bar, .references .bar");
   const events = [...section.querySelectorAll(".sentence")].map((sentence, index) => {
-    const parts = [...sentence.parentNode.querySelectorAll(".sentence, .speech")];
+    const parts = [...sentence.parentNode.querySelectorAll(".sentence, .speech, .screen, .matched")];
     const text = plain(parts.map((part) => part.textContent).join(" "));
     return { sentence, parts, text, bar: bars[index], isReference: Boolean(sentence.closest(".references")) };
   });
@@ -90,7 +90,7 @@ function highlight(events, patterns) {
       range.setStart(node, index);
       range.setEnd(node, index + word.length);
       marks.add(range);
-      if (part.matches(".speech") && marks.size <= MOST_SCROLLED) {
+      if (!part.matches(".sentence") && marks.size <= MOST_SCROLLED) {
         part.scrollTop += range.getBoundingClientRect().top - part.getBoundingClientRect().top;
       }
     }

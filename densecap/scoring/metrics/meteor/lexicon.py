@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from importlib.resources import files
 from itertools import accumulate, chain
 from pathlib import Path
@@ -144,6 +144,27 @@ class Lexicon:
             np.unique(np.fromiter(chain.from_iterable(synsets), np.int64), return_inverse=True)[1],
             bounds_of([len(found) for found in synsets]),
         )
+
+    def senses(self, word: str) -> list[int]:
+        """WordNet's, of its base form if it has one: nouns first, and the commonest of those."""
+        listed = (self._synsets.get(form, "") for form in (*self._bases(word), word))
+        return list(dict.fromkeys(map(int, " ".join(listed).split())))
+
+    def is_inflected(self, word: str) -> bool:
+        return bool(self._bases(word))
+
+    def kinds(self, sense: int) -> list[int]:
+        """The sense, and ever more general ones. Of related senses, the general comes first."""
+        found = [sense]
+        while (above := self._first_related.get(found[-1])) and above not in found:
+            found.append(above)
+        return found
+
+    @cached_property
+    def _first_related(self) -> dict[int, int]:
+        with zipfile.ZipFile(resource("meteor-1.5.jar")) as jar:
+            lines = jar.read("synonym/english.relations").decode().splitlines()
+        return {int(a): int(b.split()[0]) for a, b in zip(lines[::2], lines[1::2], strict=True)}
 
     def _find_synsets(self, word: str) -> list[int]:
         listed = " ".join(self._synsets.get(form, "") for form in (word, *self._bases(word)))

@@ -1,0 +1,50 @@
+"""What an English word means, and what it is a kind of, by the WordNet that METEOR brings."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from densecap.scoring.metrics.meteor.lexicon import load_lexicon, stem
+
+ENTITY, PHYSICAL_ENTITY = 1740, 1930  # WordNet's senses
+USUAL_SENSES = 3  # rarer ones would let nearly any word support any other
+_STANDS_FOR = {"he": "man", "his": "man", "she": "woman", "her": "woman", "people": "person"}
+_STANDS_FOR |= {"they": "person", "someone": "person", "somebody": "person"}
+# Grammar, qualities and words about the telling, which WordNet also knows as things or actions.
+_NOT_CONCRETE = re.compile(
+    r".{1,2}|be|been|being|are|was|were|has|have|having|had|does|doing|did|done|can|will|ones?|two"
+    r"|while|who|then|there|here|front|back|top|sides?|ends?|middle|inside|outside|down|out|off"
+    r"|behind|above|near|left|right|white|black|young|old|small|large|big|long|more|well|like|its"
+    r"|see|sees|seen|show(?:s|n|ed|ing)?|continu\w+|beg[aiu]n\w*|start\w*|go(?:es|ing)|gets?"
+    r"|getting|us(?:es|ed|ing)|appear\w*|video|clip|camera|screen|shots?|things?|something"
+)
+
+
+class Senses(NamedTuple):
+    is_concrete: bool  # it names a thing, a person or an action
+    is_noun: bool  # it can be one
+    is_verb: bool
+    means: frozenset[object]
+    commonest: frozenset[object]  # its first meaning as a noun, and as a verb
+    supports: frozenset[object]  # all that it means or is a kind of: a poodle is a dog
+
+
+def words_in(sentence: str) -> list[str]:
+    return re.findall(r"[a-z]+", sentence.lower())
+
+
+@lru_cache(1 << 17)
+def senses(word: str) -> Senses:
+    lexicon, meant = load_lexicon(), _STANDS_FOR.get(word, word)
+    chains = [lexicon.kinds(sense) for sense in lexicon.senses(meant)]
+    nouns = [kinds[: kinds.index(ENTITY)] for kinds in chains if ENTITY in kinds[1:]][:USUAL_SENSES]
+    verbs = [kinds for kinds in chains if ENTITY not in kinds and len(kinds) > 1][:USUAL_SENSES]
+    is_thing = bool(nouns) and PHYSICAL_ENTITY in nouns[0]
+    is_action = bool(verbs) and (lexicon.is_inflected(meant) or not nouns)
+    counts = word not in _STANDS_FOR and not _NOT_CONCRETE.fullmatch(word)
+    means = frozenset({stem(meant), *(kinds[0] for kinds in nouns + verbs)})
+    is_concrete = (is_thing or is_action) and counts
+    commonest = frozenset(kinds[0] for kinds in nouns[:1] + verbs[:1])
+    return Senses(
+        is_concrete, bool(nouns), bool(verbs), means, commonest, means.union(*nouns, *verbs)
+    )
