@@ -13,8 +13,7 @@ from pycocoevalcap.cider.cider import Cider
 from benchmarks.common import best_seconds, need, parser, print_table
 from benchmarks.common.as_written import LstmTAsWritten
 from densecap.captioners.beam import beam_search
-from densecap.captioners.lstm import PADDING
-from densecap.captioners.vocabulary import END, WORDS, split_tokens
+from densecap.captioners.vocabulary import END, PADDING, WORDS, split_tokens
 from densecap.events import Segment
 from densecap.features import FeatureSpec
 from densecap.formats import read_annotations

@@ -23,7 +23,15 @@ from densecap.system.files import Placer, listed
 from densecap.system.process import sharing_cores
 from densecap.text.sources import is_recognised
 from densecap.training.captioner import CaptionerTraining
-from densecap.training.data import METRICS, Labelled, clips_of, hold_out, repaired, usual_split
+from densecap.training.data import (
+    METRICS,
+    Labelled,
+    clips_of,
+    hold_out,
+    repaired,
+    reviewed,
+    usual_split,
+)
 from densecap.training.loop import TrainingReport
 from densecap.training.proposer import train_proposer
 
@@ -115,7 +123,7 @@ def train(options: TrainOptions) -> TrainingReport:
         raise UsageError("A proposer has no model, vocabulary or reward to choose. Leave them out.")
     if options.frames and not (is_captioner and (options.model == "vlm" or options.init)):
         raise UsageError("Only a VLM takes `frames`. Leave it out, or add `model='vlm'`.")
-    start = options.init or ("vlm" if options.model == "vlm" else None)
+    start = options.init or ("default" if options.model == "vlm" else None)
     parent = load_trainable(start, options.compute) if start and is_captioner else None
     captioner = CaptionerTraining(options, parent) if is_captioner else None
     sources, streams = LabelledVideos(options, output), listed(options.streams)
@@ -129,6 +137,7 @@ def train(options: TrainOptions) -> TrainingReport:
     with sources.guarding(output, options.resume and any(_states_of(output))) as place:
         everything = sources.read(options.annotations)
         own = None if options.validation is None else sources.read(options.validation)
+        everything = reviewed(everything) if captioner else everything
         for_training = usual_split(everything, options.split, "train")
         for_validation = _validation(everything, own, options.validation_split)
         training, held_out = _divide(sources, specs, for_training, for_validation)

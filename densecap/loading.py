@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from densecap.captioners.vlm import FAMILY, View, Vlm, VlmSettings
 from densecap.captioners.vocabulary import DEFAULT_VLM
 from densecap.errors import InputError, UsageError
 from densecap.features.backbones.base import digest
-from densecap.fusion.default import QUALITIES
 from densecap.fusion.late import LateFusion, check_weights
 from densecap.models import hub
 from densecap.models.files import BUNDLED, ModelFile, read_model, under_prefix, understanding
@@ -27,6 +27,12 @@ from densecap.system.files import PathLike, listed, stamp
 # docs/models.md says how these weights were chosen.
 TWO_STREAMS = {"lstm-t-frame": 0.9, "lstm-t-flow": 0.1}
 LARGER_VLM = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+# By `quality`: the beams, and each view's frames and their side. A second view is the close-up.
+QUALITIES = {
+    "fast": (1, [(2, 256)]),
+    "default": (4, [(3, 384), (2, 320)]),
+    "best": (6, [(5, 384), (4, 320)]),
+}
 _ONLY_FOR_VLMS = "Only a VLM takes `{}`. Omit it, or add `captioners='vlm'`."
 _ONLY_FOR_SERVERS = "`{}` goes with `captioners='server:MODEL'`. Add that."
 REFUSALS = {
@@ -50,7 +56,13 @@ class Loader:
         """The one captioner that the options ask for."""
         options, choices = self.options, listed(self.options.captioners) or ["default"]
         chosen = self.fused(choices, options.fusion_weights)
-        decoder = chosen.decoder if isinstance(chosen, Checked) else chosen
+        is_vlm = isinstance(chosen, View | GeneratingVlm) and not self.question.is_free
+        if options.quality and choices != ["default"]:
+            if is_vlm:
+                chosen = self.like_default(chosen)
+            elif options.quality != "default" and not isinstance(chosen, Checked):
+                raise UsageError("`quality` is for the default, or one VLM. Leave it out.")
+        decoder = chosen.captioner if isinstance(chosen, Checked) else chosen
         if isinstance(decoder, Decoder):
             decoder.beam_size = options.beam_size or decoder.beam_size
             decoder.tells_of_cuts = options.prompt is not None
@@ -82,8 +94,29 @@ class Loader:
         names = [*map(_name, choices)]
         fusion = LateFusion(names, [*map(_decoder_of, names, members)], weights)
         checks = (one for one, weight in zip(members, weights, strict=True) if weight)
-        checked = next((one for one in checks if isinstance(one, Checked)), None)
-        return Checked(fusion, checked.view, self.compute) if checked else fusion
+        is_checked = any(isinstance(one, Checked) for one in checks)
+        return Checked(fusion, self.compute) if is_checked else fusion
+
+    def like_default(self, model: BatchCaptioner) -> BatchCaptioner:
+        """With the views and the checks of the `quality` asked for."""
+        quality = self.options.quality or "default"
+        if isinstance(model, View):
+            (beams, sights), first = QUALITIES[quality], model
+            views = [
+                View(
+                    first.vlm,
+                    replace(
+                        first.settings,
+                        frames=self.options.frames or n,
+                        size=side,
+                        close_up=bool(at),
+                    ),
+                )
+                for at, (n, side) in enumerate(sights[: 1 if self.options.fusion == "none" else 2])
+            ]
+            model = LateFusion(["whole", "close-up"], views, [1, 1]) if views[1:] else views[0]
+            model.beam_size, model.identity = beams, f"{first.identity} {model.identity} {beams}"
+        return model if quality == "fast" else Checked(model, self.compute)
 
     def decoder(self, choice: Choice) -> Decoder:
         return _decoder_of(_name(choice), self.load(choice))
@@ -105,11 +138,14 @@ class Loader:
             self._vlms[key], VlmSettings(**settings | self.options.given("prompt", "frames"))
         )
 
-    def _read(self, path: Path) -> Decoder:
+    def _read(self, path: Path) -> BatchCaptioner:
         identity, file = stamp(path), read_model(path)
         with understanding(path):
             decoder = self._rebuild(file, path)
         decoder.identity = f"{identity} {decoder.identity}"
+        is_alone = self.options.prompt or self.options.max_tokens
+        if isinstance(decoder, View) and decoder.settings.like_default and not is_alone:
+            return self.like_default(decoder)
         return decoder
 
     def _rebuild(self, file: ModelFile, path: Path) -> Decoder:
@@ -132,15 +168,9 @@ def default(name: str, loader: Loader) -> Captioner:
     if not loader.with_frames:
         return loader.load("lstm-t-frame" if options.fusion == "none" else "lstm-t")
     # The adapter has learnt one answer to one question, so another is put to the plain model.
-    if options.fusion == "none" or options.prompt or options.max_tokens:
+    if options.prompt or options.max_tokens:
         return loader.load(f"vlm:{LARGER_VLM}" if options.quality == "best" else "vlm")
-    recipe, file = (
-        QUALITIES[options.quality or "default"],
-        read_model(BUNDLED / "vlm-adapted.safetensors"),
-    )
-    view = loader.view(adapter=file.tensors, **{**file.details, "frames": recipe.frames})
-    view.beam_size = recipe.beam_size
-    return Checked(view, view, loader.compute) if recipe.checked else view
+    return bundled("default", loader)
 
 
 def two_streams(name: str, loader: Loader) -> Captioner:
@@ -193,7 +223,7 @@ def _trainable(file: ModelFile, path: Path) -> TrainableCaptioner:
 
 
 def _decoder_of(name: str, captioner: BatchCaptioner) -> Decoder:
-    decoder = captioner.decoder if isinstance(captioner, Checked) else captioner
+    decoder = captioner.captioner if isinstance(captioner, Checked) else captioner
     if not isinstance(decoder, Decoder):
         raise UsageError(
             f"{name} cannot be fused: it is not a decoder. Fusion averages next-token "

@@ -281,8 +281,6 @@ class Captioning(Asking):
         named, weighted = listed(self.captioners), self.fusion_weights is not None
         if any(isinstance(name, str) and _ADDRESS.match(name) for name in named):
             raise UsageError(f"An address is not a captioner. Give {SERVER_EXAMPLE}.")
-        if self.quality not in (None, "default") and named not in ([], ["default"]):
-            raise UsageError("`quality` chooses the captioner. Give it or `captioners`, not both.")
         if weighted and not named:
             raise UsageError(
                 "`fusion_weights` are for several captioners. Name each with `captioners`."

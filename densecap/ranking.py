@@ -30,7 +30,7 @@ LEAST_SHARE = 0.4  # of the query, for words to be a hit by themselves
 # Strengths are cosines between a text and a row: about 0 for no match, and 0.1 for a good one.
 SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9  # over rows: one lucky frame is not a moment
 CAPTION_BONUS = 0.1  # for a caption with all the query's words
-EVEN_STRENGTH, STEEPNESS = 0.06, 80.0  # fitted by benchmarks/search.py
+EVEN_STRENGTH, STEEPNESS = 0.05, 60.0  # chosen on the validation videos of docs/search.md
 BACKGROUND_QUANTILE = 0.25
 LEAST_DROP = 0.01  # a smaller fall from a peak is noise
 # Cosines between two rows.
@@ -82,7 +82,7 @@ def _likeness(asked: str, word: str) -> float:
     if stem(asked) == stem(word):
         return 1.0
     wanted, found = senses(asked), senses(word)
-    return BY_MEANING * (found.is_concrete and not wanted.commonest.isdisjoint(found.supports))
+    return BY_MEANING * (found.is_concrete and not wanted.means.isdisjoint(found.supports))
 
 
 def chance_of(strength: ArrayLike) -> np.ndarray:

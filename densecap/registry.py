@@ -89,7 +89,7 @@ DEFAULT_BACKBONE = "timm/resnet50.a1_in1k"
 # Each is called with the name as it was typed, and a `Loader`.
 CAPTIONERS.add(
     "loading:default",
-    {"default": "vlm-adapted, with SigLIP to pick and score its sentences"},
+    {"default": "SmolVLM2-500M on two views, fused late and checked by SigLIP"},
 )
 CAPTIONERS.add("loading:two_streams", {"lstm-t": "LSTM-T on frames and on optical flow"})
 CAPTIONERS.add(

@@ -26,10 +26,13 @@ def taught_by_corrections(flags: Namespace) -> Path:
     for name, (rate, halving) in rounds.items():
         path = flags.work / "models" / f"{name}.safetensors"
         settings = {"prompt": "What happens?", "size": 320, "frames": 3, "epochs": 1}
+        settings["like_default"] = True
         densecap.train(
             *("captioner", LABELS / f"{name}.jsonl", path),
             init=start,
             videos=flags.data / "msrvtt" / "videos",
+            # Its own first clips: CIDEr on others would not notice truth, and keep the start.
+            validation=dict(list(densecap.read(LABELS / f"{name}.jsonl").items())[:12]),
             settings=settings | {"learning_rate": rate, "halving_steps": halving},
             resume=Path(f"{path}.state").exists(),
         )

@@ -1,85 +1,126 @@
-"""A second opinion: SigLIP picks among a VLM's sentences, and says how well the best one fits.
+"""Saying less when unsure: a VLM's sentences, whole and in part, are weighed against evidence.
 
-A VLM is as sure of what it invents as of what it sees, so its own probability is a poor score.
+The evidence is the VLM's own doubt, how far its views disagree, and whether SigLIP sees the same.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from scipy.special import expit
 
 from densecap.captioners.base import BatchCaptioner, Caption
-from densecap.captioners.decoder import Decoder
-from densecap.captioners.recognising import Recogniser
-from densecap.captioners.vlm import View
-from densecap.captioners.wording import names_people
+from densecap.captioners.decoder import Decoder, Draft
 from densecap.events import Segment
-from densecap.features import Video
-from densecap.features.backbones import encoder, load_backbone
+from densecap.features import FeatureSpec, Video
+from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
 from densecap.system.devices import Compute
 
-# Chosen on the validation and training clips of docs/models.md.
-MATCH_WEIGHT = 10.0  # of the cosine, beside the mean log-probability of a sentence's tokens
-EVEN_COSINE, STEEPNESS = 0.05, 40.0  # the logistic curve from a cosine to a score
+# The log-odds that a sentence is true: a logistic regression on the verdicts of docs/models.md.
+PER_LOG_PROBABILITY, PER_COSINE, PER_DISAGREEMENT, BASE = 0.14, 10.2, -0.24, 0.7
+USUAL_DISAGREEMENT = 1.0  # stands in where there is one view
+GENERALITY = 0.15  # the lead that "a woman" needs over "a person", and "two people" over "people"
+HEADING_SCORE = 0.9
+MOMENTS = np.array([1, 3, 5]) / 6  # of an event, which SigLIP sees
+ALTERNATIVES = 3
+
+_LAST_PHRASE = re.compile(
+    r"(.+ (?!(?:is|are|and|look\w*|point\w*|put\w*|plac\w+) )\w+)(?<! in front)(?<! next)"
+    r" (?:in front of|next to|in|on|at|near|beside|behind|inside|under|with|from) (?:an?|the) [^,]+"
+)
+_GENERAL = {
+    r"\b([Aa]|[Tt]he) (?:man|woman|lady|guy)\b": r"\1 person",
+    r"\b([Aa]|[Tt]he) (?:boy|girl)\b": r"\1 child",
+    r"^(?:Two|Three|Four|Five|A group of) (?:people|men|women)\b": "People",
+}
+_POSSESSIVE = re.compile(r"\b(?:his|her)(?= (?!(?:and|to|in|on|a|the)\b)\w)")
+
+
+class Seen(NamedTuple):
+    heading: str  # of a slide, which then needs no more
+    observation: Any = None
+    look: Any = None  # SigLIP's vector
 
 
 class Checked(BatchCaptioner):
     needs_frames = True
 
-    def __init__(self, decoder: Decoder, view: View, compute: Compute) -> None:
-        """`view` chooses the frames."""
-        self.view, self.takes, self.pretrained = view, decoder.takes, decoder.pretrained
-        self.decoder, self.compute, self.specs = decoder, compute, decoder.specs
-        self.backbone, self.recogniser = load_backbone(SIGLIP), Recogniser.bundled()
-        self.identity = f"{decoder.identity} judged by {self.backbone.spec(STREAM)}"
+    def __init__(self, captioner: BatchCaptioner, compute: Compute) -> None:
+        self.captioner, self.compute = captioner, compute
+        self.takes, self.pretrained = captioner.takes, captioner.pretrained
+        self.specs, self.identity = captioner.specs, f"{captioner.identity} checked by {self.spec}"
 
-    @property
-    def batch_size(self) -> int:
-        return self.decoder.batch_size
-
-    def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Any]:
-        looks = [self.look(self.view.frames(video, segment)) for segment in segments]
-        return list(zip(self.decoder.observe(video, segments), looks, strict=True))
-
-    def look(self, frames: Sequence[np.ndarray]) -> np.ndarray:
-        """SigLIP's vector of each frame that is not a repeat."""
-        steps = self.backbone.streams[STREAM]
-        small = [
-            cv2.resize(frame, (steps.size, steps.size), interpolation=cv2.INTER_AREA)
-            for frame in {id(frame): frame for frame in frames}.values()
-        ]
-        return encoder(self.backbone.network, steps, self.compute).encode(np.stack(small))
-
-    def write(self, observations: Sequence[Any]) -> list[Caption]:
-        captions: dict[int, Caption] = {}
-        peopled = [self.recogniser.sees_people(look) for _, look in observations]
-        for people in set(peopled):
-            group = [index for index, has in enumerate(peopled) if has == people]
-            seen, looks = zip(*(observations[index] for index in group), strict=True)
-            found = self.decoder.candidates(seen, self.decoder.beam_size, people)
-            if not people:  # the search cannot forbid a word of several tokens
-                found = [[c for c in some if not names_people(c[0])] or some for some in found]
-            captions |= dict(zip(group, map(self._best, found, looks), strict=True))
-        return [captions[index] for index in range(len(observations))]
-
-    def cosines(self, sentences: Sequence[str], look: np.ndarray) -> np.ndarray:
-        return self.texts.embed(sentences) @ look.mean(axis=0)
-
-    def _best(self, candidates: Sequence[Caption], look: np.ndarray) -> Caption:
-        sentences, confidences, _ = zip(*candidates, strict=True)
-        cosines = self.cosines(sentences, look)
-        best = np.argmax([*map(math.log, confidences)] + MATCH_WEIGHT * cosines)
-        cosine, sentence = cosines[best], sentences[best]
-        if reworded := self.recogniser.reworded(sentence, look):
-            rival = self.cosines([reworded], look)[0], reworded
-            cosine, sentence = max((cosine, sentence), rival)
-        return Caption(sentence, float(expit(STEEPNESS * (cosine - EVEN_COSINE))))
+    @cached_property
+    def spec(self) -> FeatureSpec:
+        """That of `search`, so that with a store each frame is encoded once for both."""
+        return load_backbone(SIGLIP).spec(STREAM)
 
     @cached_property
     def texts(self) -> TextTower:
-        return TextTower(self.backbone.spec(STREAM), self.compute)
+        return TextTower(self.spec, self.compute)
+
+    @property
+    def batch_size(self) -> int:
+        return self.captioner.batch_size
+
+    def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Seen]:
+        return [self._observe(video, segment) for segment in segments]
+
+    def _observe(self, video: Video, segment: Segment) -> Seen:
+        if heading := video.heading(segment):
+            return Seen(heading)
+        return Seen("", self.captioner.observe(video, [segment])[0], self.look(video, segment))
+
+    def look(self, video: Video, segment: Segment) -> np.ndarray:
+        times = segment.start + MOMENTS * (segment.end - segment.start)
+        return video.some_rows(self.spec, times).mean(axis=0)
+
+    def write(self, observations: Sequence[Seen]) -> list[Caption]:
+        drafts = iter(self._drafts([seen.observation for seen in observations if not seen.heading]))
+        return [
+            Caption(f'A slide reads "{seen.heading}".', HEADING_SCORE)
+            if seen.heading
+            else self.choose(next(drafts), seen.look)
+            for seen in observations
+        ]
+
+    def _drafts(self, observations: Sequence[Any]) -> Sequence[Sequence[Draft]]:
+        if isinstance(self.captioner, Decoder):
+            return self.captioner.drafts(observations)
+        drafts = []
+        for caption in self.captioner.write(observations) if observations else ():
+            words = re.findall(r"\s*\S+", caption.sentence)  # each is taken to be as doubtful
+            chances = np.full((1, len(words)), math.log(max(caption.score, 1e-3)))
+            drafts.append([Draft(caption.sentence, words, chances[0], chances)])
+        return drafts
+
+    def choose(self, drafts: Sequence[Draft], look: np.ndarray) -> Caption:
+        odds: dict[str, float] = {}
+        for sentence, own in (version for draft in drafts for version in _versions(draft)):
+            odds[sentence] = max(own, odds.get(sentence, own))
+        cosines = self.texts.embed([*odds]) @ look
+        scores = dict(zip(odds, expit([*odds.values()] + PER_COSINE * cosines), strict=True))
+        best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+        return Caption(best, float(scores[best]), others[:ALTERNATIVES])
+
+
+def _versions(draft: Draft) -> Iterator[tuple[str, float]]:
+    """The sentence and what it implies, each with its log-odds before SigLIP has looked."""
+    lengths = {draft.sentence: len(draft.chances)}
+    if cut := _LAST_PHRASE.fullmatch(draft.sentence):
+        lengths[f"{cut[1]}."] = sum(end <= cut.end(1) for end in accumulate(map(len, draft.pieces)))
+    for sentence, length in lengths.items():
+        views = draft.by_view[:, :length]
+        gap = np.ptp(views, axis=0).max(initial=0) if len(views) > 1 else USUAL_DISAGREEMENT
+        odds = BASE + PER_LOG_PROBABILITY * draft.chances[:length].sum() + PER_DISAGREEMENT * gap
+        yield sentence, odds
+        general = sentence
+        for particular, wider in _GENERAL.items():
+            general = re.sub(particular, wider, general)
+        if general != sentence:
+            yield _POSSESSIVE.sub("their", general), odds + GENERALITY

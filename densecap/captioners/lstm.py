@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from densecap.captioners.beam import Memory, State, pick, widen
 from densecap.captioners.decoder import Decoder
-from densecap.captioners.vocabulary import END, Vocabulary
+from densecap.captioners.vocabulary import END, PADDING, Vocabulary
 from densecap.errors import UsageError, unknown
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
@@ -21,7 +21,6 @@ from densecap.models.packing import packed
 Notes = list[tuple[Tensor, Tensor]]  # each step's input, and the gradient of its output
 
 JOINS = ("concat", "sum")
-PADDING = -1
 STEPS_AT_ONCE = 4
 
 

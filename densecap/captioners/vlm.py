@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from densecap.captioners.beam import Memory, State
 from densecap.captioners.decoder import Decoder
 from densecap.captioners.frames import close_ups, shown_frames
 from densecap.captioners.vlm_network import Cache
-from densecap.captioners.vocabulary import Vocabulary, read_subwords
+from densecap.captioners.vocabulary import PADDING, Vocabulary, read_subwords
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.models import hub
@@ -35,6 +36,7 @@ class VlmSettings:
     frames: int = 2  # of each segment, in one prompt
     size: int = 0  # a frame's side in pixels; 0, or more than the model's own, is the model's own
     close_up: bool = False  # show what moves, and not the whole picture
+    like_default: bool = False  # its file runs with the default's views and checks
 
     def __post_init__(self) -> None:
         require(self, "frames", least=1, most=MAX_FRAMES)
@@ -128,6 +130,32 @@ class View(Decoder):
         )
         hidden = self.network.answer(ids.reshape(-1, 1), position, cache).view(*ids.shape, -1)
         return self.network.logits(hidden).log_softmax(2, torch.float32), tuple(cache.written)
+
+    def forced(self, targets: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """The logits of each real token of `targets` (segments x sentences x length), and those.
+
+        A segment's sentences follow its one prompt end to end, each blind to the others.
+        """
+        ids = self.network.token_ids[targets.clamp(min=0)].roll(1, dims=2)
+        ids[..., 0] = self.prompt_ids[-1]
+        real = (targets != PADDING).flatten(1)
+        order = (~real).argsort(dim=1, stable=True)[:, : int(real.sum(dim=1).max())]
+        sentence, place = order // targets.shape[2], order % targets.shape[2]  # segments x tokens
+        visible = (sentence[:, :, None] == sentence[:, None]) & (
+            place[:, :, None] >= place[:, None]
+        )
+        hidden = self.network.answer(
+            ids.flatten(1).gather(1, order),
+            len(self.prompt_ids) - 1 + place,
+            Cache(memory, visible=visible),
+        )
+        return self.network.logits(hidden[real.gather(1, order)]), targets.flatten(1)[real]
+
+    def chances(self, targets: Tensor, memory: Memory) -> list[tuple[float, Tensor]]:
+        logits, wanted = self.forced(targets, memory)
+        table = torch.zeros(targets.shape, device=targets.device)
+        table[targets != PADDING] = -cross_entropy(logits.float(), wanted, reduction="none")
+        return [(1.0, table)]
 
     def to_file(self) -> ModelFile:
         details = {"name": self.vlm.address, **vars(self.settings)}

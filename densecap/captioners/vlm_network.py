@@ -99,6 +99,7 @@ def attend_to_patches(
 
 
 REMEMBERED_FRAMES = 32
+LEAST_WIDTH_FOR_INT8 = 960  # the 500M model's, the smallest whose sentences were judged in int8
 NEVER = -1e4  # finite, so that a loss may multiply it by zero
 
 transformers.AttentionInterface.register("densecap_text", attend_to_text)
@@ -137,7 +138,8 @@ class Network(nn.Module):
             raise DensecapError(f"The adapter does not fit {self.name}. Train it anew.") from error
         self.head = packed(self.head)
         pack_linears(self.connector)
-        pack_linears(self.text)
+        is_wide = self.config.text_config.hidden_size >= LEAST_WIDTH_FOR_INT8
+        pack_linears(self.text, self.compute.int8 and is_wide)
         return self
 
     def frame_side(self, asked: int) -> int:

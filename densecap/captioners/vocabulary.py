@@ -21,6 +21,7 @@ _WORD = re.compile(r"[^\s!-/:-@\[-`{-~\u2000-\u206f]+(?:['-]\w+)*")
 
 END = 0  # also what a sentence starts from
 UNKNOWN = 1
+PADDING = -1  # after the end of a target
 SPECIAL_TOKENS = ("<end>", "<unk>")
 
 

@@ -17,13 +17,6 @@ SELDOM_LAST = NEVER_LAST | {
     *("into", "is", "near", "next", "on", "that", "to", "which", "while", "who", "with"),
 }
 PICTURES = frozenset({"image", "picture", "photo", "photograph"})
-PEOPLE = re.compile(
-    r" (?:(?:wo)?m[ae]n|person|people|someone|somebody|individuals?|child(?:ren)?|bab(?:y|ies)"
-    r"|lad(?:y|ies)|s?he|his|her|(?:boy|girl|guy|kid|player|chef|crowd|couple|worker|narrator"
-    r"|athlete|cyclist|dancer|driver|gymnast|musician|pedestrian|reporter|rider|runner|singer"
-    r"|skater|skier|student|surfer|swimmer|teenager|toddler|wrestler)s?)\b",
-    re.IGNORECASE,
-)
 CUT_REPLY = "A reply was cut after its first sentence. To keep more, give `max_tokens`."
 
 _PREAMBLE = re.compile(
@@ -53,7 +46,6 @@ class SentenceRules:
         self.endings = numbers(lambda text: text.strip() in (".", "!", "?", ",", "<end>"))
         self.pictures = numbers(lambda text: text.strip() in PICTURES)
         self.forbidden = numbers(lambda text: not text.isprintable() or "<unk>" in text)
-        self.people = numbers(PEOPLE.fullmatch)
         self.has_cut = torch.tensor(False, device=device)  # a best beam would have gone on
         self.new_sentence = numbers(lambda text: re.match(r" [A-Z]|\s*\n", text))
 
@@ -68,10 +60,6 @@ class SentenceRules:
         if length <= 2:  # "The image shows", "In this picture"
             _forbid(log_probabilities, self.pictures, self.is_pointer[last])
 
-    def without_people(self, history: torch.Tensor, log_probabilities: torch.Tensor) -> None:
-        self(history, log_probabilities)
-        log_probabilities.index_fill_(2, self.people, -math.inf)
-
     def _end_at_stop(self, stopped: torch.Tensor, log_probabilities: torch.Tensor) -> None:
         """The chance that a second sentence follows is a chance that the first has ended."""
         another = log_probabilities[..., self.new_sentence].logsumexp(dim=2)
@@ -79,10 +67,6 @@ class SentenceRules:
         self.has_cut = self.has_cut | (stopped & (another > ending))[:, 0].any()
         ending.copy_(torch.where(stopped, torch.logaddexp(ending, another), ending))
         _forbid(log_probabilities, self.new_sentence, stopped)
-
-
-def names_people(text: str) -> bool:
-    return bool(PEOPLE.search(f" {text}"))
 
 
 def is_broken(text: str) -> bool:

@@ -85,6 +85,16 @@ class LateFusion(Decoder):
             mixture /= mixture.sum(dim=2, keepdim=True)
         return mixture.log_(), tuple(states)
 
+    def chances(self, targets: torch.Tensor, memory: Memory) -> list[tuple[float, torch.Tensor]]:
+        parts = zip(self.members, self.weights, self.from_union, memory, strict=True)
+        return [
+            (weight * share, table)
+            for member, weight, own, seen in parts
+            for share, table in member.chances(
+                own[targets.relu()].where(targets >= 0, targets), seen
+            )
+        ]
+
     def to_file(self) -> ModelFile:
         files = [member.to_file() for member in self.members]
         members = [

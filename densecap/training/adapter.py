@@ -11,9 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from densecap.captioners.beam import Memory, State
-from densecap.captioners.lstm import PADDING
 from densecap.captioners.vlm import View, VlmSettings
-from densecap.captioners.vlm_network import Cache
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import Video
@@ -56,7 +54,7 @@ class TrainableVlm(View, nn.Module):
         View.__init__(self, parent.vlm, settings)
         self.compute = parent.vlm.compute
         self._seen = seen / digest(
-            (stamp(self.vlm.folder), settings.frames, self.side, self.compute)
+            (stamp(self.vlm.folder), settings.frames, settings.close_up, self.side, self.compute)
         )
         self.adapter = {n: w for n, w in self.network.named_parameters() if w.requires_grad}
         self.weights = nn.ParameterList(self.adapter.values())
@@ -95,24 +93,8 @@ class TrainableVlm(View, nn.Module):
     def forward(
         self, targets: Tensor, memory: Memory, state: State, seen: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Teacher forcing, as for the other trainable captioners, but no word is ever hidden.
-
-        A segment's sentences follow its one prompt end to end, each blind to the others.
-        """
-        ids = self.network.token_ids[targets.clamp(min=0)].roll(1, dims=2)
-        ids[..., 0] = self.prompt_ids[-1]
-        real = (targets != PADDING).flatten(1)
-        order = (~real).argsort(dim=1, stable=True)[:, : int(real.sum(dim=1).max())]
-        sentence, place = order // targets.shape[2], order % targets.shape[2]  # segments x tokens
-        visible = (sentence[:, :, None] == sentence[:, None]) & (
-            place[:, :, None] >= place[:, None]
-        )
-        hidden = self.network.answer(
-            ids.flatten(1).gather(1, order),
-            len(self.prompt_ids) - 1 + place,
-            Cache(memory, visible=visible),
-        )
-        return self.network.logits(hidden[real.gather(1, order)]), targets.flatten(1)[real]
+        """Teacher forcing, as for the other trainable captioners, but no word is ever hidden."""
+        return self.forced(targets, memory)
 
     def to_file(self) -> ModelFile:
         file = super().to_file()

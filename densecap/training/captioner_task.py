@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from densecap.captioners.beam import Memory, State, beam_search, sample, widen
-from densecap.captioners.lstm import PADDING, TrainableCaptioner
-from densecap.captioners.vocabulary import END, UNKNOWN
+from densecap.captioners.lstm import TrainableCaptioner
+from densecap.captioners.vocabulary import END, PADDING, UNKNOWN
 from densecap.captioners.wording import is_broken
 from densecap.errors import UsageError, unknown
 from densecap.models.files import require

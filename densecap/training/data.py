@@ -57,6 +57,18 @@ def hold_out(labelled: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelle
     return shuffled[count:], shuffled[:count]
 
 
+def reviewed(annotations: Annotations) -> Annotations:
+    """Where a person has checked some events, the others are only a model's guesses."""
+    kept = {
+        id: replace(labels, events=checked)
+        for id, labels in annotations.videos.items()
+        if (checked := tuple(event for event in labels.events if event.checked))
+    }
+    if kept:
+        log.info("Learning from the %d checked events", sum(len(v.events) for v in kept.values()))
+    return replace(annotations, videos=kept) if kept else annotations
+
+
 def repaired(annotations: Annotations) -> Annotations:
     """With the ends of backward segments swapped, as published data sets have a few."""
     backward = [

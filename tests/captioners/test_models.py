@@ -4,8 +4,7 @@ import torch
 from torch.nn.functional import cross_entropy, pad
 
 from benchmarks.common.as_written import LstmTAsWritten
-from densecap.captioners.lstm import PADDING
-from densecap.captioners.vocabulary import END
+from densecap.captioners.vocabulary import END, PADDING
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import FeatureSpec

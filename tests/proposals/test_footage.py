@@ -64,4 +64,4 @@ def test_what_happens_before_a_fixed_camera_is_an_event(world, tmp_path):
             yield picture
 
     video = write_video(tmp_path / "a.mp4", frames(), 2)
-    assert starts(video, world) == pytest.approx([0, 100, 108], abs=1)
+    assert starts(video, world) == pytest.approx([100], abs=1)

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap.events import Event
+from densecap.events import Hit
 from densecap.features import Features, FeatureSpec
-from densecap.ranking import CaptionIndex, Ranking
+from densecap.ranking import Ranking, TextIndex
 
 WIDTH = 8
 QUERY = np.eye(WIDTH, dtype=np.float32)[0]
@@ -26,8 +26,12 @@ def video(*shots):
     return Features(rows, np.arange(len(rows)) + 0.5, FeatureSpec("meaning", WIDTH))
 
 
+def texts(id, kind, *timed):
+    return TextIndex(Hit(id, start, end, 0, kind=kind, text=text) for start, end, text in timed)
+
+
 def found(top=10, matches=None, **videos):
-    ranking = Ranking(top, matches or {})
+    ranking = Ranking(top, matches or {}, least=0)
     for id, features in videos.items():
         ranking.add_rows(id, len(features.rows), features, QUERY)
     return [(hit.video, hit.start, hit.end) for hit in ranking.hits]
@@ -60,7 +64,7 @@ def test_the_fading_end_of_a_scene_is_no_second_hit():
 
 
 def test_a_caption_finds_what_the_pictures_do_not_show():
-    index = CaptionIndex({"b": [Event(0, 5, "A cake."), Event(5, 9, "Anna's birthday party.")]})
+    index = texts("b", "sentence", (0, 5, "A cake."), (5, 9, "Anna's birthday party."))
     videos = {"a": video((9, 1, 0.08)), "b": video((20, 2, 0.02))}
     assert found(1, index.matches("anna birthday"), **videos) == [("b", 5, 9)]
     assert found(1, index.matches("a dog at a party"), **videos) == [("a", 0, 9)]
@@ -82,17 +86,33 @@ def test_hits_never_overlap_and_fewer_are_the_first_of_more(one, two, top):
 
 @pytest.mark.parametrize(
     ("query", "starts"),
-    [("man opening doors", [0, 10]), ("CAFE", [5]), ("做饭", [20]), ("the", []), ("zebra", [])],
+    [("man opening doors", [0]), ("CAFE", [5]), ("做饭", [20]), ("the", []), ("zebra", [])],
 )
 def test_captions_alone_are_matched_by_their_words(query, starts):
     events = [
-        Event(0, 5, "A man opens the door."),
-        Event(1, 3, "A door."),
-        Event(5, 10, "A woman in a café."),
-        Event(10, 20, "A man sits."),
-        Event(20, 30, "女人在做饭"),
+        (0, 5, "A man opens the door."),
+        (1, 3, "A door."),
+        (5, 10, "A woman in a café."),
+        (10, 20, "A man sits."),
+        (20, 30, "女人在做饭"),
     ]
-    ranking = Ranking(10, CaptionIndex({"a": events}).matches(query))
-    ranking.add_captions("a")
+    ranking = Ranking(10, texts("a", "sentence", *events).matches(query))
+    ranking.add_texts("a")
     assert [hit.start for hit in ranking.hits] == starts
     assert [hit.score for hit in ranking.hits[:1]] == [1] * bool(starts)
+
+
+@pytest.mark.parametrize(
+    ("query", "starts"), [("sofa", [0]), ("a person", [5, 9]), ("a man", [5]), ("a giraffe", [])]
+)
+def test_words_match_by_their_meaning(query, starts):
+    index = texts("a", "speech", (0, 5, "A couch."), (5, 9, "A man."), (9, 12, "A person."))
+    assert [hit.start for hit in index.matches(query).get("a", ())] == starts
+
+
+def test_words_said_are_a_moment_of_their_own_and_an_absent_thing_is_not_found():
+    ranking = Ranking(10, texts("a", "speech", (41, 44, "Giraffes are tall.")).matches("giraffe"))
+    ranking.add_rows("a", 60, video((60, 1, 0)), QUERY)
+    assert ranking.hits == []
+    ranking.add_texts("a")
+    assert ranking.hits == [Hit("a", 41, 44, 1, kind="speech", text="Giraffes are tall.")]

@@ -5,7 +5,16 @@ import transformers
 import densecap
 from densecap.models import hub
 from densecap.system.devices import CPU, choose_compute
-from densecap.text.whisper import RATE, STEP, WINDOW, Whisper, _windows, model_named
+from densecap.text.whisper import (
+    RATE,
+    STEP,
+    WINDOW,
+    Whisper,
+    _Attempt,
+    _repeats,
+    _windows,
+    model_named,
+)
 from densecap.video import VideoFile
 from densecap.video.sound import Recording
 from tests.support.commands import ROOT
@@ -88,3 +97,40 @@ def test_windows_hold_all_the_sound_once_and_end_in_pauses(tmp_path):
             assert not window[-STEP:].any()
             joined[start * STEP :][: len(window)] += window
     assert abs(joined - samples).max() < 1e-3
+
+
+def test_what_a_window_leaves_unfinished_is_heard_again(whisper, spoken, monkeypatch):
+    def timed(text, end):
+        words = whisper.processor.tokenizer.encode(text, add_special_tokens=False)
+        return [whisper.first_time, *words, whisper.first_time + end]
+
+    replies = iter(
+        [
+            _Attempt(timed(" la" * 60, 50), -0.1, 0, None),  # a loop, so it is tried again
+            _Attempt([*timed(" 3 * 4 is twelve", 50), whisper.first_time + 50], -0.1, 0, None),
+            _Attempt(timed(" What the f*** is this", 100), -0.1, 0, None),
+        ]
+    )
+    monkeypatch.setattr(whisper, "_decode", lambda *_: next(replies))
+    found = whisper._recognise(spoken[: 150 * STEP])
+    assert found == [(0, 50, "3 * 4 is twelve"), (50, 150, "What the f*** is this")]
+
+
+def test_speech_that_is_given_up_is_told_with_its_times(
+    whisper, spoken, tmp_path, monkeypatch, caplog
+):
+    loop = whisper.processor.tokenizer.encode(" la" * 60, add_special_tokens=False)
+    monkeypatch.setattr(whisper, "_decode", lambda *_: _Attempt(loop, -0.1, 0, None))
+    heard(whisper, recording(tmp_path / "a.flac", np.r_[np.zeros(70 * RATE), spoken]))
+    assert "from 1:1" in caplog.text and "could not be recognised" in caplog.text
+
+
+def test_ordinary_hindi_is_no_loop():
+    assert not _repeats("आज हम बात करेंगे कि पौधे अपना भोजन कैसे बनाते हैं और उन्हें धूप क्यों चाहिए। " * 2)
+    assert _repeats("धन्यवाद " * 30)
+
+
+@pytest.mark.parametrize("name", ["out_of_phase.mp4", "second_track.mkv"])
+def test_speech_is_heard_wherever_it_lies(whisper, shared, name):
+    cues = heard(whisper, Recording(VideoFile(shared / "data" / "spoken" / name)))
+    assert "train" in " ".join(text for *_, text in cues)

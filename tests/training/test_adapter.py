@@ -3,10 +3,9 @@ import torch
 
 import densecap
 from densecap import Segment
-from densecap.captioners.lstm import PADDING
 from densecap.captioners.vlm import View, Vlm
 from densecap.captioners.vlm_network import Network
-from densecap.captioners.vocabulary import END
+from densecap.captioners.vocabulary import END, PADDING
 from densecap.features import VideoLibrary
 from densecap.loading import Loader
 from densecap.models.files import read_model

@@ -146,7 +146,7 @@ class Lexicon:
         )
 
     def senses(self, word: str) -> list[int]:
-        """WordNet's, of its base form if it has one: nouns first, and the commonest of those."""
+        """WordNet's, and those of its base form, in no order of use."""
         listed = (self._synsets.get(form, "") for form in (*self._bases(word), word))
         return list(dict.fromkeys(map(int, " ".join(listed).split())))
 
