@@ -1,149 +1,103 @@
-"""`densecap caption` on full-rate video against ordinary code, and where its time goes.
+"""The VLM in densecap beside its peers, on equal work at equal precision, after a warm-up.
 
-The ratio is of equal work: the captioner's VLM alone, with the same events, frames, weights and
-beam, in float32 and after a warm-up. The whole product is then timed by itself.
+`--gguf FOLDER` holds model.gguf and mmproj.gguf of the 500M model, converted with --outtype q8_0
+after the preprocessor's `size` was set to 512. llama.cpp then makes two pictures of a frame: one
+tile, and the whole. ONNX Runtime is timed if the package onnx is installed.
 """
 
-import time
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
+import base64
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
-from unittest import mock
 
-import numpy as np
+import cv2
+import httpx2
 import torch
 
 import densecap
-from benchmarks.common import best_seconds, need, parser, print_table
+from benchmarks.common import best_seconds, parser, print_table
 from benchmarks.common.footage import sample
 from benchmarks.common.plain_captioner import PlainCaptioner
 from densecap import Segment
-from densecap.captioners.checking import Checked
-from densecap.captioners.decoder import Decoder
-from densecap.captioners.vlm import View
-from densecap.features import Video
-from densecap.loading import Loader
-from densecap.models.packing import packed
-from densecap.run import Stages
-from densecap.system.devices import choose_compute
+from densecap.captioners.vlm import DEFAULT_PROMPT, View
+from densecap.features import VideoLibrary
+from densecap.loading import LARGER_VLM, Loader
+from densecap.models.pretrained import load_vlm
+from densecap.system.devices import CPU, choose_compute
+from tests.support.server import llama_server
 
-FULL_RATE = ("v_GGSY1Qvo990", "v_ZNVhz7ctTq0")
-MOMENT = [Segment(0, 0.01)]  # for warming up: its frame is not needed again
-STAGES = {
-    "decoding and the backbones": (Video, "prepare"),
-    "proposing": (Stages, "_segments"),
-    "the VLM's vision tower": (View, "see"),
-    "SigLIP on the frames": (Checked, "look"),
-    "SigLIP on the sentences": (Checked, "cosines"),
-    "the prompt and the beam search": (Decoder, "candidates"),
-}
+VIDEO, EVENTS = sample("bikes"), 4
+Captioning = Callable[[list[Segment]], object]
 
 
-def against_ordinary_code(name: str, events: Mapping[Path, Sequence[Segment]]) -> None:
-    captioner = Loader(choose_compute("cpu", "float32")).load(name)
-    decoder = getattr(captioner, "decoder", captioner)
-    vlm = next(one for one in getattr(decoder, "members", [decoder]) if isinstance(one, View))
-    plain, pipeline = (
-        PlainCaptioner(vlm),
-        densecap.Pipeline(captioners=vlm, device="cpu", precision="float32"),
-    )
-
-    def ours(videos: Mapping[Path, Sequence[Segment]]) -> list[str]:
-        found = pipeline.caption(list(videos), segments={v.stem: s for v, s in videos.items()})
-        return [event.sentence for of_video in found.values() for event in of_video]
-
-    runs = {}
-    for title, caption in {"ordinary code": plain.caption, "densecap": ours}.items():
-        caption({next(iter(events)): MOMENT})
-        began = time.perf_counter()
-        sentences = caption(events)
-        runs[title] = time.perf_counter() - began, len(" ".join(sentences).split())
-    share_of_peak(vlm)
-    count = sum(map(len, events.values()))
-    print(f"{count} given events, {plain.frames} frames of {plain.side} pixels each\n")
-    print_table(
-        ["In float32", "Time", "For each event", "Words written", "Ratio"],
-        (
-            [
-                title,
-                f"{t:.1f} s",
-                f"{t / count:.2f} s",
-                words,
-                f"{runs['ordinary code'][0] / t:.1f}x",
-            ]
-            for title, (t, words) in runs.items()
-        ),
-    )
+def race(theirs: Captioning, ours: Captioning) -> list[float]:
+    """The warm-up has an event of its own, so that no frame is remembered."""
+    first, *rest = (Segment(2 * n, 2 * n + 2) for n in range(EVENTS + 1))
+    theirs([first]), ours([first])
+    return best_seconds(lambda: theirs(rest), lambda: ours(rest), rounds=1)
 
 
-def share_of_peak(vlm: View) -> None:
-    """Of the vision tower, against one large matrix product."""
-    config, chance = vlm.network.config.vision_config, np.random.default_rng(0)
-    patches, matrix = (vlm.side // config.patch_size) ** 2, torch.rand(2048, 2048)
-    widths = 2 * config.hidden_size + config.intermediate_size + patches
-    work = 4 * config.num_hidden_layers * patches * config.hidden_size * widths
+def captioning(view: View, precision: str, beams: int) -> Captioning:
+    view.beam_size = beams
+    pipeline = densecap.Pipeline(captioners=view, device="cpu", precision=precision)
+    return lambda segments: pipeline.caption(VIDEO, segments=segments)
+
+
+def beside_transformers() -> list[float]:
+    view = Loader(CPU).view(LARGER_VLM, frames=3, size=384)
+    ours, plain = captioning(view, "float32", beams=4), PlainCaptioner(view)
+    return race(lambda segments: plain.caption({VIDEO: segments}), ours)
+
+
+def beside_llama_cpp(folder: Path) -> list[float]:
+    def ask(segment: Segment) -> None:
+        (frame,) = VideoLibrary(VIDEO).video("bikes").frames([segment.start + 1], (512, 512))
+        picture = base64.b64encode(cv2.imencode(".jpg", frame[..., ::-1])[1]).decode()
+        content = [
+            {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{picture}"}},
+            {"type": "text", "text": DEFAULT_PROMPT},
+        ]
+        body = {"messages": [{"role": "user", "content": content}], "temperature": 0}
+        body |= {"stop": ["."], "max_tokens": 40}
+        reply = httpx2.post(f"{url}/chat/completions", json=body, timeout=600, trust_env=False)
+        reply.raise_for_status()
+
+    view = Loader(choose_compute("cpu", "int8")).view(LARGER_VLM, frames=2)
+    with llama_server(folder, "--parallel", str(EVENTS)) as url, ThreadPoolExecutor(EVENTS) as pool:
+        return race(lambda some: [*pool.map(ask, some)], captioning(view, "int8", beams=1))
+
+
+def beside_onnx_runtime(work: Path) -> list[float]:
+    """The layers of the vision tower alone, which are most of the work."""
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+
+    view, patches = Loader(choose_compute("cpu", "int8")).view(LARGER_VLM), torch.rand(1, 576, 768)
+    exported, quantized = work / "tower.onnx", work / "tower-int8.onnx"
+    if not quantized.exists():
+        tower = load_vlm(LARGER_VLM, view.vlm.folder, CPU)[0].model.vision_model.encoder
+        torch.onnx.export(tower, (patches,), exported, input_names=["patches"], dynamo=False)
+        quantize_dynamic(exported, quantized, per_channel=True, reduce_range=True)
+    session, ours = onnxruntime.InferenceSession(quantized), view.network.vision.encoder
     with torch.inference_mode():
-        looking, multiplying = best_seconds(
-            lambda: vlm.network.look(chance.integers(0, 255, (vlm.side, vlm.side, 3), np.uint8)),
-            partial(packed(torch.nn.Linear(2048, 2048)), matrix),
+        return best_seconds(
+            lambda: session.run(None, {"patches": patches.numpy()}),
+            lambda: ours(inputs_embeds=patches.to(view.vlm.compute.dtype)),
+            rounds=5,
         )
-    reached, peak = work / looking / 1e9, 2 * 2048**3 / multiplying / 1e9
-    print(f"Vision tower: {reached:.0f} GFLOPS, {reached / peak:.0%} of the peak, {peak:.0f}\n")
-
-
-def seconds_by_stage(videos: Sequence[Path], **options: str) -> Counter:
-    """Of finding the events and captioning them, once the models are loaded."""
-    pipeline, seconds = densecap.Pipeline(device="cpu", **options), Counter()
-    pipeline.caption(videos[0], segments=MOMENT)
-    pipeline.propose(videos[0])
-
-    def timing(stage: str, call: Callable) -> Callable:
-        def timed(*arguments):
-            began, inner = time.perf_counter(), seconds.total()
-            result = call(*arguments)
-            seconds[stage] += time.perf_counter() - began - (seconds.total() - inner)
-            return result
-
-        return timed
-
-    with ExitStack() as patches:
-        for stage, (owner, name) in STAGES.items():
-            patches.enter_context(
-                mock.patch.object(owner, name, timing(stage, getattr(owner, name)))
-            )
-        timing("the rest", pipeline.caption)(videos)
-    return seconds
-
-
-def main() -> None:
-    flags = parser(__doc__)
-    flags.add_argument("--captioner", default="default", help="one that has a VLM")
-    flags.add_argument("--precision", default="auto", help="of the whole product's run")
-    flags.add_argument("--events", type=int, default=2, help="of each video, for the ratio")
-    flags.add_argument("videos", nargs="*", type=Path)
-    given = flags.parse_args()
-    folder = given.data / "activitynet" / "videos"
-    videos = given.videos or [sample("bikes"), *(need(folder / f"{id}.mp4") for id in FULL_RATE)]
-    proposed = densecap.propose(videos)
-    length, count = sum(proposed.durations.values()), sum(map(len, proposed.values()))
-    print(f"{len(videos)} videos, {length:.0f} s, {torch.get_num_threads()} threads")
-    against_ordinary_code(given.captioner, {v: proposed[v.stem][: given.events] for v in videos})
-
-    stages = {
-        name: seconds_by_stage(videos, captioners=name, precision=given.precision)
-        for name in (given.captioner, "lstm-t-frame")
-    }
-    totals = {name: seconds.total() for name, seconds in stages.items()}
-    print(f"Finding and captioning {count} events, at the precision {given.precision}\n")
-    print_table(
-        ["Captioner", "Time", "For each event", "Seconds of video a second"],
-        ([n, f"{t:.1f} s", f"{t / count:.2f} s", f"{length / t:.1f}"] for n, t in totals.items()),
-    )
-    shares = stages[given.captioner].most_common()
-    print_table(["Stage", "Share"], ([n, f"{t / totals[given.captioner]:.0%}"] for n, t in shares))
 
 
 if __name__ == "__main__":
-    main()
+    arguments = parser(__doc__)
+    arguments.add_argument("--gguf", type=Path)
+    flags = arguments.parse_args()
+    races = {"transformers, float32": beside_transformers()}
+    if flags.gguf:
+        races["llama.cpp, Q8_0"] = beside_llama_cpp(flags.gguf)
+    if find_spec("onnx"):
+        races["ONNX Runtime, int8"] = beside_onnx_runtime(flags.work)
+    print_table(
+        ["Beside", "It takes", "densecap", "Ratio"],
+        ([name, f"{a:.2f} s", f"{b:.2f} s", f"{a / b:.1f}x"] for name, (a, b) in races.items()),
+    )

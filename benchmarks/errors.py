@@ -1,17 +1,39 @@
 """`score --errors` on faults planted in ActivityNet's `val_2`, which is scored against `val_1`."""
 
+import json
 import random
 import time
+from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
 
 import densecap
 from benchmarks.common import need, parser, print_table
+from benchmarks.truth import VERDICTS
+from densecap.scoring.errors import invented_in
 
 OBJECTS, SHARE = ("giraffe", "trombone", "anvil", "submarine"), 0.3
 
 
-def main() -> None:
-    folder = need(parser(__doc__).parse_args().data / "activitynet")
+def against_verdicts(folder: Path) -> None:
+    """Whether a sentence has an invented word, by what the judge of `benchmarks.truth` found."""
+    labels = {}
+    for split in "validate", "test":
+        labels |= json.loads((folder / f"{split}.json").read_bytes())
+    marks = defaultdict(list)
+    for key, verdicts in json.loads(VERDICTS.read_bytes()).items():
+        video = labels[key.split("/")[0]]
+        for references in ["sentences"], ["sentences", "accounts"]:
+            found = invented_in(verdicts, [text for name in references for text in video[name]])
+            for words, verdict in zip(found, verdicts.values(), strict=True):
+                marks[" and ".join(references), verdict == "false"].append(bool(words))
+    rows = ([*kind, len(some), f"{100 * np.mean(some):.0f}"] for kind, some in marks.items())
+    print_table(["References", "Judged false", "Sentences", "Invented, %"], rows)
+
+
+def planted_faults(folder: Path) -> None:
     true, people, chance = (
         folder / "val_1.json",
         densecap.read(folder / "val_2.json"),
@@ -41,4 +63,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    data = parser(__doc__).parse_args().data
+    against_verdicts(need(data / "everyday"))
+    planted_faults(need(data / "activitynet"))

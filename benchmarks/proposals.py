@@ -1,5 +1,6 @@
-"""Recall and F1 of every proposer and of blind guesses, on stitched and on real videos."""
+"""Recall and F1 of every proposer and of blind guesses, on everyday, stitched and real videos."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -124,27 +125,48 @@ def _figures(system: System, true: Found) -> list[object]:
 
 
 def read_videos(folder: Path, store: Path, labels: Labels) -> list[Video]:
-    densecap.extract(folder, store, streams=["frame", "change"])
+    files = [path for path in folder.iterdir() if path.stem in labels]
+    densecap.extract(files, store, streams=["frame", "change", "motion"])
     library = VideoLibrary(folder, [store])
     return [library.video(id) for id in labels]
 
 
+def idle_time(videos: Sequence[Video], file: Path) -> None:
+    """Of the fixed cameras. An event is lost if less than half of it lies in those found."""
+    labels, shares = json.loads(file.read_bytes()), {"idle": [], "timestamps": []}
+    for video in (video for video in videos if video.id.startswith("fixed")):
+        found = select_events(Changepoint().propose(video), video)
+        for key, own in shares.items():
+            for start, end in labels[video.id].get(key, ()):
+                inside = sum(max(0, min(end, e.end) - max(start, e.start)) for e in found)
+                own.append((inside, end - start))
+    idle, busy = map(np.array, shares.values())
+    print(f"Idle time in events: {idle[:, 0].sum():.0f} of {idle[:, 1].sum():.0f} s")
+    print(f"Events lost: {np.sum(busy[:, 0] < busy[:, 1] / 2)} of {len(busy)}\n")
+
+
 def main() -> None:
     arguments = parser(__doc__)
+    arguments.add_argument("sets", nargs="*", default=["everyday", "stitched", "activitynet"])
+    arguments.add_argument("--split", default="test", choices=["validate", "test"])
     flags = arguments.parse_args()
     data, work = flags.data, flags.work
     real = read_annotations(need(data / "activitynet" / "videos.json")).videos
     spans = common_spans(data, left_out=real)
-
-    print("Stitched test videos: ", end="")
-    folder, references = write_videos(data, work, "test")
-    stitched = read_annotations(references).videos
-    videos = read_videos(folder, work / "stitched", stitched)
-    report(videos, stitched, spans, learnt=False)
-
-    print("Real videos: ", end="")
-    videos = read_videos(data / "activitynet" / "videos", work / "activitynet", real)
-    report(videos, real, spans, learnt=True)
+    for name in flags.sets:
+        folder, file = data / name / "videos", data / name / "videos.json"
+        if name == "everyday":
+            file = need(data / name / f"{flags.split}.json")
+        elif name == "stitched":
+            folder, file = write_videos(data, work, flags.split)
+        labels = read_annotations(file).videos
+        videos = read_videos(folder, work / name, labels)
+        for fewest in (1, 2) if name == "everyday" else (1,):
+            print(f"{name}, {fewest} events or more: ", end="")
+            some = [video for video in videos if len(labels[video.id].events) >= fewest]
+            report(some, {v.id: labels[v.id] for v in some}, spans, name == "activitynet")
+        if name == "everyday":
+            idle_time(videos, file)
 
 
 if __name__ == "__main__":

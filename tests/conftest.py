@@ -36,3 +36,24 @@ def tiny_vlm(tmp_path_factory):
     from tests.support.vlm import write_vlm
 
     return write_vlm(tmp_path_factory.mktemp("vlm"))
+
+
+@pytest.fixture
+def tiny_default(tiny_vlm, tmp_path_factory, monkeypatch):
+    """The default's views and checks around the tiny VLM, with a SigLIP that sees nothing."""
+    from types import SimpleNamespace
+
+    import numpy as np
+
+    from densecap.captioners.checking import Checked
+    from densecap.models.files import BUNDLED, ModelFile
+
+    folder = tmp_path_factory.mktemp("bundled")
+    for path in BUNDLED.glob("lstm-t-*"):
+        (folder / path.name).write_bytes(path.read_bytes())
+    details = {"name": tiny_vlm, "like_default": True}
+    ModelFile("vlm", details, {}).write(folder / "default.safetensors")
+    monkeypatch.setattr("densecap.loading.BUNDLED", folder)
+    monkeypatch.setattr("densecap.loading.DEFAULT_VLM", tiny_vlm)
+    monkeypatch.setattr(Checked, "look", lambda *_: np.zeros(1))
+    monkeypatch.setattr(Checked, "texts", SimpleNamespace(embed=lambda s: np.zeros((len(s), 1))))

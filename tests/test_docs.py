@@ -9,10 +9,13 @@ from functools import cache
 import pytest
 import typer
 
+import densecap
+from densecap.captioners.checking import Checked
 from densecap.cli import app
 from densecap.features import backbones
 from densecap.features.backbones import papers
-from densecap.loading import vlm
+from densecap.loading import Loader
+from densecap.system.devices import CPU
 from tests.support.captioners import tiny_settings
 from tests.support.commands import ROOT, run
 from tests.support.videos import moving_square, write_video
@@ -146,8 +149,6 @@ def data_set(world, tmp_path, monkeypatch):
     """The recipes' files, tiny. The papers' backbones, tested elsewhere, get a stand-in."""
     import h5py
 
-    import densecap
-
     monkeypatch.chdir(tmp_path)
     tiny = backbones.load_backbone(world.backbone)
     stand_ins = {
@@ -204,16 +205,20 @@ def test_recipes_run_on_tiny_data(recipe, data_set):
     assert words[0] == "score" and "METEOR" in outcome.out
 
 
-def test_the_walk_through_of_adapting_runs(tmp_path, monkeypatch, tiny_vlm):
+def test_the_walk_through_of_adapting_runs(tmp_path, monkeypatch, tiny_default):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("densecap.loading.DEFAULT_VLM", tiny_vlm)
-    monkeypatch.setattr("densecap.loading.default", vlm)
     monkeypatch.setattr("densecap.captioners.vlm.View.max_tokens", 4)
     for name, colour in {"monday": "red", "tuesday": "blue", "friday": "red"}.items():
         write_scenes(tmp_path / "videos" / f"{name}.mp4", [colour] * 2)
     write_scenes(tmp_path / "video.mp4", ["red"])
-    (tmp_path / "labels.csv").write_text(blocks(section("adapting.md", "1."), "text")[0])
+    run(*commands(section("adapting.md", "1."))[0])
+    corrected = {
+        id: [replace(e, sentence="A wall.", original=e.sentence, checked=True) for e in events]
+        for id, events in densecap.read("labels.json").items()
+    }
+    densecap.write(corrected, "corrected.json")
     (tmp_path / "validation.csv").write_text("video,sentence\nfriday,A forklift lifts a pallet.")
     steps = commands(section("adapting.md", "2.")) + commands(section("adapting.md", "3."))
     printed = [run(*words, *["--epochs=1"] * (words[0] == "train")).out for words in steps]
     assert "video" in printed[1] and "the default (" in printed[3] and "video" in printed[4]
+    assert isinstance(Loader(CPU).load("mine.safetensors"), Checked)

@@ -20,7 +20,7 @@ def footage(work: Path, height: int, seconds: float) -> Path:
     if not path.exists():
         loop = _encode(work / "footage" / f"{height}p-loop.mp4", height)
         with replacing(path) as temporary:
-            _repeat(loop, temporary, seconds)
+            repeat(loop, temporary, seconds)
     return path
 
 
@@ -42,7 +42,7 @@ def _encode(path: Path, height: int) -> Path:
     return path
 
 
-def _repeat(loop: Path, path: Path, seconds: float) -> None:
+def repeat(loop: Path, path: Path, seconds: float) -> None:
     with av.open(loop) as first, av.open(path, "w", "mp4") as new:
         source = first.streams.video[0]
         stream = new.add_stream_from_template(source)

@@ -7,12 +7,13 @@ from densecap.captioners.vlm import View, Vlm
 from densecap.captioners.vlm_network import Network
 from densecap.captioners.vocabulary import END, PADDING
 from densecap.features import VideoLibrary
+from densecap.formats import read_annotations
 from densecap.loading import Loader
 from densecap.models.files import read_model
 from densecap.options import Captioning
 from densecap.system.devices import CPU
 from densecap.training.adapter import AdapterSettings, TrainableVlm
-from densecap.training.data import most_typical
+from densecap.training.data import clips_of, most_typical, reviewed
 from tests.support.captioners import clips_saying
 from tests.support.commands import refusal, run
 from tests.support.training import assert_same_weights
@@ -92,3 +93,13 @@ def test_the_typical_sentences_are_those_that_agree():
     clips = clips_saying(("a dog runs", "buy now", "a dog runs home"), ("two men cook",))
     first, second = most_typical(clips, 2)
     assert set(first.sentences) == {"a dog runs", "a dog runs home"} and second == clips[1]
+
+
+def test_only_checked_events_teach_and_a_replaced_sentence_is_rejected(world):
+    events = [
+        densecap.Event(0, 3, "It is red.", checked=True, original="A dog runs."),
+        densecap.Event(3, 6, "Only a guess."),
+    ]
+    labels = reviewed(read_annotations({"red-blue": events, "red-green": events[1:]})).videos
+    (clip,) = clips_of([(None, timeline) for timeline in labels.values()], "")
+    assert (clip.sentences, clip.rejected) == (("It is red.",), ("A dog runs.",))

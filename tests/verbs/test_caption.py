@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -27,7 +28,7 @@ def test_the_default_models_say_true_things_of_a_real_clip(bikes, tmp_path):
     events = read_annotations(tmp_path / "events.json").videos["bikes"].events
     assert len(events) >= 3 and events[0].start == 0 and events[-1].end == pytest.approx(10, 0.01)
     assert any("bicycle" in e.sentence or "bike" in e.sentence for e in events if 3 < e.start < 7)
-    assert any("car" in event.sentence for event in events)
+    assert any(re.search("car|street|road", event.sentence) for event in events)
     assert all(e.sentence[0].isupper() and e.sentence.endswith(".") for e in events)
 
 

@@ -21,3 +21,10 @@ def test_merging_joins_exactly_the_touching_equals(parts):
     for first, second in zip(result.events, result.events[1:], strict=False):
         assert first.sentence != second.sentence or first.end < second.start
     assert result.thumbnails == tuple(str(event.start).encode() for event in result.events)
+
+
+def test_neighbours_merge_whatever_their_articles_and_endings_but_not_their_subjects():
+    said = "A man walks.", "The man is walking.", "A dog walks."
+    draft = Timeline("v", 3, [Event(at, at + 1, "") for at in range(3)])
+    merged = captioned(draft, [*map(Caption, said)], merge=True, min_score=0).events
+    assert [(event.start, event.end) for event in merged] == [(0, 2), (2, 3)]
