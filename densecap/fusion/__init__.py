@@ -1,1 +1,1 @@
-"""Several captioners as one: late fusion, finding its weights, and the default."""
+"""Several captioners as one: late fusion, and finding its weights."""

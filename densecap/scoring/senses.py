@@ -23,7 +23,6 @@ _NOT_CONCRETE = re.compile(
 
 class Senses(NamedTuple):
     is_concrete: bool  # it names a thing, a person or an action
-    is_noun: bool  # it can be one
     is_verb: bool
     means: frozenset[object]
     supports: frozenset[object]  # all that it means or is a kind of: a poodle is a dog
@@ -49,4 +48,4 @@ def senses(word: str) -> Senses:
     chains = nouns if is_thing and not is_action else nouns + verbs
     means = frozenset({stem(meant), *(kinds[0] for kinds in chains)})
     is_concrete = (is_thing or is_action) and counts
-    return Senses(is_concrete, bool(nouns), bool(verbs), means, means.union(*chains))
+    return Senses(is_concrete, bool(verbs), means, means.union(*chains))
