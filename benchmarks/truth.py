@@ -9,6 +9,7 @@ none, `--sheets FOLDER` writes frames and shuffled, unnamed sentences for a judg
 import json
 import random
 from argparse import Namespace
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,7 @@ from densecap.formats import read_annotations
 from densecap.models import hub
 
 VERDICTS = Path(__file__).parent / "labels" / "verdicts.json"
+COLUMNS = ("Useful", "Empty", "False", "AUC", "True at 0.7", "Lead in Meaning")
 KINDS = ("useful", "empty", "false")
 BLIND = "A person talks to the camera."  # the commonest of the sentences that the default learnt
 ENTAILMENT_MODEL = "facebook/bart-large-mnli"
@@ -47,7 +49,11 @@ def said_by(flags: Namespace, name: str, labels: Path) -> Said:
     return {f"{id}/{n}": e for id, video in videos.items() for n, e in enumerate(video.events)}
 
 
-def write_sheets(folder: Path, videos: Path, labels: dict, open_ones: dict[str, set[str]]) -> None:
+def write_sheets(folder: Path, videos: Path, labels: dict, systems: dict[str, Said]) -> None:
+    verdicts, open_ones = json.loads(VERDICTS.read_bytes()), defaultdict(set)
+    for key, event in (pair for said in systems.values() for pair in said.items()):
+        if event.sentence not in verdicts.get(key, {}):
+            open_ones[key].add(event.sentence)
     folder.mkdir(parents=True, exist_ok=True)
     library, keys, questions = VideoLibrary(videos), sorted(open_ones), {}
     for first in range(0, len(keys), EVENTS_ON_A_SHEET):
@@ -90,11 +96,11 @@ def entailed(said: Said, labels: dict) -> float:
     return np.mean([found["label"] == "entailment" for found in classify(pairs)])
 
 
-def figures(said: Said, verdicts: dict) -> list[str]:
+def figures(said: Said, verdicts: dict, labels: dict) -> list[str]:
     """Intervals are by the bootstrap over videos, whose events are much alike."""
     kinds = np.array([verdicts.get(key, {}).get(e.sentence, "") for key, e in said.items()])
     if "" in kinds:
-        return [f"{np.sum(kinds == '')} not judged", "", "", "", ""]
+        return [f"{np.sum(kinds == '')} not judged", "", "", "", "", lead_in_meaning(said, labels)]
     _, video = np.unique([key.split("/")[0] for key in said], return_inverse=True)
     draws = np.random.default_rng(0).integers(video.max() + 1, size=(2000, video.max() + 1))
     cells = []
@@ -104,13 +110,12 @@ def figures(said: Said, verdicts: dict) -> list[str]:
         cells.append(f"{100 * np.mean(kinds == kind):.0f} ({low:.0f}-{high:.0f})")
     scores, true = np.array([event.score for event in said.values()]), kinds != "false"
     area = mannwhitneyu(scores[true], scores[~true]).statistic / true.sum() / (~true).sum()
-    return [*cells, f"{area:.2f}", f"{true[scores >= 0.7].sum()} of {np.sum(scores >= 0.7)}"]
+    sure = f"{true[scores >= 0.7].sum()} of {np.sum(scores >= 0.7)}"
+    return [*cells, f"{area:.2f}", sure, lead_in_meaning(said, labels)]
 
 
 def lead_in_meaning(said: Said, labels: dict) -> str:
-    true = {
-        f"{id}/{n}": [text] for id, v in labels.items() for n, text in enumerate(v["sentences"])
-    }
+    true = {key: [labels[key.split("/")[0]]["sentences"][int(key.split("/")[1])]] for key in said}
     found = {key: event.sentence for key, event in said.items()}
     report = densecap.score(found, true, protocol="clips", controls=True, meaning=True)
     return f"{100 * report.leads['shuffled']['Meaning'].value:.1f}"
@@ -136,16 +141,11 @@ def main() -> None:
     systems = {Path(name).name: said_by(flags, name, file) for name in flags.systems}
     systems[f'blind: "{BLIND}"'] = dict.fromkeys(next(iter(systems.values())), Event(0, 0, BLIND))
     if flags.sheets:
-        open_ones: dict[str, set[str]] = {}
-        for key, event in (pair for said in systems.values() for pair in said.items()):
-            if event.sentence not in verdicts.get(key, {}):
-                open_ones.setdefault(key, set()).add(event.sentence)
-        return write_sheets(flags.sheets, file.parent / "videos", labels, open_ones)
-    header = [flags.split, "Useful", "Empty", "False", "AUC", "True at 0.7", "Lead in Meaning"]
-    rows = [[n, *figures(s, verdicts), lead_in_meaning(s, labels)] for n, s in systems.items()]
+        return write_sheets(flags.sheets, file.parent / "videos", labels, systems)
+    rows = [[name, *figures(said, verdicts, labels)] for name, said in systems.items()]
     for row, said in zip(rows, systems.values(), strict=True) if flags.entailment else ():
         row.append(f"{100 * entailed(said, labels):.0f}")
-    print_table(header + ["Entailed"] * flags.entailment, rows)
+    print_table([flags.split, *COLUMNS, *["Entailed"] * flags.entailment], rows)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ from densecap.training.data import (
 from densecap.training.loop import TrainingReport
 from densecap.training.proposer import train_proposer
 
+FEW_CORRECTIONS, WATCHED_CLIPS = 100, 8  # whoever corrects so few means each to be learnt
 ABSENT = "Add them to the videos or the features given, under the same names."
 
 
@@ -140,6 +141,12 @@ def train(options: TrainOptions) -> TrainingReport:
         everything = reviewed(everything) if captioner else everything
         for_training = usual_split(everything, options.split, "train")
         for_validation = _validation(everything, own, options.validation_split)
+        checked = sum(e.checked for one in for_training.videos.values() for e in one.events)
+        if captioner and for_validation is None and 0 < checked < FEW_CORRECTIONS:
+            log.info("None is held out: some of them choose the epoch, which flatters the scores")
+            clips = clips_of(sources.labelled(for_training, specs), everything.source)
+            some = clips[:: 1 + len(clips) // WATCHED_CLIPS]
+            return captioner.run(clips, some, specs, output, options.compute, place)
         training, held_out = _divide(sources, specs, for_training, for_validation)
         if captioner:
             clips = clips_of(training, everything.source)

@@ -13,6 +13,8 @@ from densecap.cli import app
 for command in (["--help"], ["caption", "--help"], ["list"], ["score", *sys.argv[1:]]):
     app(command, standalone_mode=False)
 assert "torch" not in sys.modules
+import densecap.api
+assert "transformers" not in sys.modules, "propose would wait seconds for it"
 """
 
 

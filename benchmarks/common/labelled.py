@@ -12,6 +12,7 @@ from torch import Tensor
 
 import densecap
 from benchmarks.common import need
+from densecap.captioners.vlm_network import Network
 from densecap.captioners.vocabulary import as_sentence
 from densecap.features import VideoLibrary
 from densecap.formats import read_annotations
@@ -70,8 +71,6 @@ def _clips(flags: Namespace, name: str, file: str, split: str | None) -> list[Cl
 
 def remember_frames(work: Path) -> None:
     """Keep on disk what the VLM makes of each frame, as that is most of its work."""
-    from densecap.captioners.vlm_network import Network
-
     look = Network.look
 
     def patches(network: Network, frame: np.ndarray) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from densecap.captioners.beam import Memory, State
 from densecap.captioners.decoder import Decoder
 from densecap.captioners.frames import close_ups, shown_frames
-from densecap.captioners.vlm_network import Cache
+from densecap.captioners.vlm_network import Cache, Network
 from densecap.captioners.vocabulary import PADDING, Vocabulary, read_subwords
 from densecap.events import Segment
 from densecap.features import Video
@@ -22,9 +21,6 @@ from densecap.models.files import ModelFile, require
 from densecap.options import MAX_FRAMES
 from densecap.system.devices import Compute
 from densecap.system.files import stamp
-
-if TYPE_CHECKING:
-    from densecap.captioners.vlm_network import Network
 
 DEFAULT_PROMPT = "Provide a one-sentence caption for the provided image."
 FAMILY = ("smolvlm", "idefics3")
@@ -55,13 +51,11 @@ class Vlm:
         self.vocabulary = Vocabulary(identity).including(self._ids)
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         """Loaded when first needed: transformers alone takes seconds to import."""
         return self.load_network().freeze(self.adapter)
 
-    def load_network(self) -> "Network":
-        from densecap.captioners.vlm_network import Network
-
+    def load_network(self) -> Network:
         return Network(self.name, self.folder, list(self._ids.values()), self.compute)
 
 
@@ -84,7 +78,7 @@ class View(Decoder):
         return self.vlm.compute.device
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         return self.vlm.network
 
     @property

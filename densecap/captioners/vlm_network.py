@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor, nn
 
 from densecap.captioners.vocabulary import UNKNOWN
@@ -102,15 +101,16 @@ REMEMBERED_FRAMES = 32
 LEAST_WIDTH_FOR_INT8 = 960  # the 500M model's, the smallest whose sentences were judged in int8
 NEVER = -1e4  # finite, so that a loss may multiply it by zero
 
-transformers.AttentionInterface.register("densecap_text", attend_to_text)
-transformers.AttentionInterface.register("densecap_patches", attend_to_patches)
-
 
 class Network(nn.Module):
     """`token_ids` gives the model's own number for each token of our vocabulary after UNKNOWN."""
 
     def __init__(self, name: str, folder: Path, token_ids: list[int], compute: Compute) -> None:
+        from transformers import AttentionInterface  # takes seconds
+
         super().__init__()
+        AttentionInterface.register("densecap_text", attend_to_text)
+        AttentionInterface.register("densecap_patches", attend_to_patches)
         self.name, self.compute = name, compute
         by_head = compute.device.type == "cpu" and compute.dtype == torch.bfloat16
         attention = {

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import safetensors.torch
 import torch
@@ -12,14 +11,12 @@ from torch import Tensor, nn
 
 from densecap.captioners.beam import Memory, State
 from densecap.captioners.vlm import View, VlmSettings
+from densecap.captioners.vlm_network import Network
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.features import Video
 from densecap.models.files import ModelFile, require
 from densecap.system.files import digest, replacing, stamp
-
-if TYPE_CHECKING:
-    from densecap.captioners.vlm_network import Network
 
 ADAPTED_LAYERS = r"(connector|text)\..*proj"
 
@@ -65,7 +62,7 @@ class TrainableVlm(View, nn.Module):
             self.adapter[name].data.copy_(weight)
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         import peft
 
         network, rank = self.vlm.load_network(), self.settings.rank

@@ -103,3 +103,12 @@ def test_only_checked_events_teach_and_a_replaced_sentence_is_rejected(world):
     labels = reviewed(read_annotations({"red-blue": events, "red-green": events[1:]})).videos
     (clip,) = clips_of([(None, timeline) for timeline in labels.values()], "")
     assert (clip.sentences, clip.rejected) == (("It is red.",), ("A dog runs.",))
+
+
+def test_every_one_of_a_few_corrections_is_learnt(world, tiny_vlm, tmp_path, caplog):
+    corrected = [densecap.Event(0, 3, "It is red.", checked=True, original="A dog runs.")]
+    labels = dict.fromkeys(["red-blue", "red-green"], corrected)
+    with caplog.at_level("INFO", "densecap"):
+        options = {"videos": world.videos, "init": f"vlm:{tiny_vlm}", "epochs": 1}
+        densecap.train("captioner", labels, tmp_path / "m", **options)
+    assert "2 sentences of 2 clips" in caplog.text
