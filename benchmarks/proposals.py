@@ -126,7 +126,7 @@ def _figures(system: System, true: Found) -> list[object]:
 
 def read_videos(folder: Path, store: Path, labels: Labels) -> list[Video]:
     files = [path for path in folder.iterdir() if path.stem in labels]
-    densecap.extract(files, store, streams=["frame", "change", "motion"])
+    densecap.extract(files, store, streams=["frame", "change", "movement"])
     library = VideoLibrary(folder, [store])
     return [library.video(id) for id in labels]
 

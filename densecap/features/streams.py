@@ -1,7 +1,7 @@
 """The streams that need no backbone: where pixels change, and what is being said.
 
-`change` sees what a backbone overlooks, such as other words on a slide. `motion` is the part of it
-that light and shadow do not explain.
+`change` sees what a backbone overlooks, such as other words on a slide. `movement` is the part of
+it that light and shadow do not explain.
 """
 
 from collections import deque
@@ -23,8 +23,8 @@ LEAST_LEVELS = 12  # of 255, in any colour: less is noise
 
 _STEPS = Preprocessing(2.0, 6 * GRID, (0.0,) * 3, (1.0,) * 3, flow="difference")
 CHANGE = FeatureSpec("change", len(LAGS) * GRID**2, "pixels", preprocessing=_STEPS)
-MOTION = FeatureSpec("motion", GRID**2, "pixels", preprocessing=replace(_STEPS, flow="motion"))
-OF_PIXELS = CHANGE, MOTION
+MOVEMENT = FeatureSpec("movement", GRID**2, "pixels", preprocessing=replace(_STEPS, flow="motion"))
+OF_PIXELS = CHANGE, MOVEMENT
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 24)  # the 24 hides the noise of the dark
 LEAST_CONTRAST, SURROUNDINGS = 0.25, (15, 15)  # a ratio's logarithm; pixels
 
@@ -37,7 +37,8 @@ class Differences:
     """Called with each row's picture in turn, it gives the share of each cell that changed."""
 
     def __init__(self, kind: str) -> None:
-        self._compare, self._lags = (moved, LAGS[:1]) if kind == "motion" else (changed, LAGS)
+        self._compare = moved if kind == "motion" else changed
+        self._lags: Sequence[int] = LAGS[:1] if kind == "motion" else LAGS
         self._earlier: deque[np.ndarray] = deque(maxlen=max(LAGS))
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from densecap.events import Segment
 from densecap.features import Video
-from densecap.features.streams import CHANGE, GRID, MOTION
+from densecap.features.streams import CHANGE, GRID, MOVEMENT
 from densecap.proposals.idle import LEAST_CHANGE, ONE_HAPPENING, WHOLE_CHANGE, watched_cells
 from densecap.proposals.signal import Floats, merges
 
@@ -29,7 +29,7 @@ Span = tuple[int, int]  # a first row, and the row after the last
 
 def activity(events: Sequence[Segment], video: Video, keep_idle: bool) -> list[Segment]:
     """None at all, unless the video is one view that is sometimes idle and sometimes not."""
-    motion = video.features(MOTION)
+    motion = video.features(MOVEMENT)
     grids = motion.rows.reshape(-1, GRID, GRID)
     amounts = np.einsum("tij,ij->t", grids, _watched(grids) / np.float32(GRID**2))
     changes = video.features(CHANGE).rows[:, : GRID**2].mean(axis=1)
@@ -124,7 +124,8 @@ def _is_one_view(
 
 def _outline(picture: np.ndarray) -> Floats:
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    left, top, width, height = cv2.boundingRect(np.uint8(grey > BLACK))  # bars are in every shot
+    lit = (grey > BLACK).astype(np.uint8)
+    left, top, width, height = cv2.boundingRect(lit)  # bars are in every shot
     grey = grey[top : top + height, left : left + width] if width else grey
     grey = cv2.GaussianBlur(cv2.resize(grey, OUTLINE_SIZE).astype(np.float32), (0, 0), 1)
     edges = np.sqrt(np.hypot(*np.gradient(grey))).ravel()

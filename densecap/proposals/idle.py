@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
-from densecap.features.streams import CHANGE, GRID, LAGS, MOTION
+from densecap.features.streams import CHANGE, GRID, LAGS, MOVEMENT
 from densecap.proposals.signal import Floats
 
 # Shares of the picture.
@@ -27,7 +27,7 @@ ONE_HAPPENING = 60  # longer movement keeps the proposer's boundaries
 
 
 def change_specs(video: Video) -> tuple[FeatureSpec, ...]:
-    return (CHANGE, MOTION) if video.file else (CHANGE,) * video.has(CHANGE)
+    return (CHANGE, MOVEMENT) if video.file else (CHANGE,) * video.has(CHANGE)
 
 
 def around_idleness(events: Sequence[Segment], video: Video) -> list[Segment]:

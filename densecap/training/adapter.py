@@ -34,7 +34,7 @@ class AdapterSettings(VlmSettings):
     @classmethod
     def of(cls, parent: View) -> "AdapterSettings":
         if not parent.vlm.adapter:
-            return cls()
+            return cls(like_default=parent.settings.like_default)
         return cls(**vars(parent.settings), rank=min(next(iter(parent.vlm.adapter.values())).shape))
 
 

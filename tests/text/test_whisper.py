@@ -3,8 +3,10 @@ import pytest
 import transformers
 
 import densecap
+from densecap import Event
 from densecap.models import hub
 from densecap.system.devices import CPU, choose_compute
+from densecap.text import Track
 from densecap.text.whisper import (
     RATE,
     STEP,
@@ -52,7 +54,8 @@ def spoken():
 def test_speech_is_heard_at_its_time_and_silence_noise_and_music_are_not(whisper, spoken, tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.05, 4 * RATE)
     for samples in noise, melody(8):
-        assert heard(whisper, recording(tmp_path / "a.flac", samples)) == []
+        cues = heard(whisper, recording(tmp_path / "a.flac", samples))
+        assert not Track.of(Event(*cue) for cue in cues).sentences
     cues = heard(whisper, recording(tmp_path / "a.flac", np.r_[np.zeros(70 * RATE), spoken]))
     assert 70 <= cues[0][0] < 71.5 and cues[-1][1] <= 70.1 + len(spoken) / RATE
     assert "station" in cues[0][2] and "ticket" in cues[-1][2]

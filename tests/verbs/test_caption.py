@@ -133,7 +133,7 @@ def test_the_page_shows_references_and_thumbnails(world, tmp_path):
     (truth := tmp_path / "truth.csv").write_text("video,start,end,sentence\nred-blue,1,2,Mine!")
     outcome = run("caption", video, *world.flags, "--references", truth, "-o", page, "-o", "-")
     assert RED in outcome.out
-    assert "Mine!" in page.read_text("utf-8") and page.read_text("utf-8").count("image/jpeg") >= 2
+    assert "Mine!" in page.read_text("utf-8") and page.read_text("utf-8").count('"picture"') >= 2
 
 
 @pytest.mark.parametrize("name", ["[bold]loud", "=1+1", "a --b &amp; \x1b[2J c", "-x \u00e9.v2"])

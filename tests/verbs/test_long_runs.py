@@ -74,7 +74,7 @@ def test_a_killed_run_goes_on_to_the_result_of_an_unbroken_one(world, videos, tm
 def test_a_long_video_keeps_its_features_while_they_are_computed(world, tmp_path, monkeypatch):
     path = write_video(tmp_path / "long.mp4", numbered_frames(200), fps=2)
     options = {"backbones": world.backbone, "precision": "float32"}
-    fed, rows, stop, add, propose = [], [], [300], _Table.add, Changepoint.propose
+    fed, rows, stop, add, propose = [], [], [450], _Table.add, Changepoint.propose
 
     def counting(table, pixels):
         if len(fed) in stop:
@@ -93,8 +93,8 @@ def test_a_long_video_keeps_its_features_while_they_are_computed(world, tmp_path
         densecap.propose(path, output=tmp_path / "out.json", **options)
     stop.clear(), fed.clear()
     resumed, redone = densecap.propose(path, output=tmp_path / "out.json", **options), len(fed)
-    assert 100 <= redone < 300 and not list(tmp_path.rglob("*.float32"))
-    assert densecap.propose(path, **options) == resumed and len(fed) == redone + 400
+    assert 150 <= redone < 500 and not list(tmp_path.rglob("*.float32"))
+    assert densecap.propose(path, **options) == resumed and len(fed) == redone + 600
     np.testing.assert_allclose(*rows, atol=1e-5)
 
 

@@ -87,7 +87,7 @@ def test_a_store_alone_is_searched(store):
     assert len(red) == 2 and 1 >= red[0].score > red[1].score >= 0
     assert densecap.search("red", features=store, top=1)[0].score == pytest.approx(red[0].score)
     header, row = run("search", "red", "--features", store, "--top=1").out.splitlines()
-    assert header.split()[-1] == "Video" and row.split()[::3] == ["0:04.0", "one"]
+    assert header.split()[-2:] == ["Video", "Matched"] and row.split()[::3] == ["0:04.0", "one"]
 
 
 def test_rows_are_computed_once_and_a_bad_file_stops_nothing(model, videos, monkeypatch):
@@ -98,7 +98,7 @@ def test_rows_are_computed_once_and_a_bad_file_stops_nothing(model, videos, monk
     assert {event["sentence"] for one in written["results"].values() for event in one} == {"red"}
     assert written["densecap"]["provenance"]["backbone"] == f"siglip={Path(model).name}"
     clips = len(list(videos.parent.glob("hits-mp4/*.mp4")))
-    assert clips == (videos.parent / "hits.html").read_text("utf-8").count("<img ") >= 2
+    assert clips == (videos.parent / "hits.html").read_text("utf-8").count('"picture"') >= 2
 
     passing = densecap.search("red", videos, backbones=f"siglip={model}")
     monkeypatch.delattr(VideoLibrary, "encoder")
@@ -115,7 +115,8 @@ def test_captions_count_with_rows_and_alone(store, tmp_path):
         for events in (None, "said.csv")
     )
     assert helped.score > plain.score
-    assert densecap.search("zebras", events="said.csv") == [densecap.Hit("one.mp4", 9, 13, 1)]
+    expected = densecap.Hit("one.mp4", 9, 13, 1, kind="sentence", text="A zebra grazes.")
+    assert densecap.search("zebras", events="said.csv") == [expected]
 
 
 def test_wrong_calls_say_what_to_do(store, world, tmp_path):

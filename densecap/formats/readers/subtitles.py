@@ -66,8 +66,8 @@ def as_events(cues: list[Cue], plain: Callable[[str], str] = str) -> list[Event]
     events = []
     for said, same in groupby(texts, lambda cue: plain(cue[1]).strip()):
         spans, marked = zip(*same, strict=True)
-        is_one = len(set(marked)) > 1
-        events += [Event(*s, said) for s in ([(spans[0][0], spans[-1][1])] if is_one else spans)]
+        joined = [(spans[0][0], spans[-1][1])] if len(set(marked)) > 1 else spans
+        events += [Event(start, end, said) for start, end in joined]
     return events
 
 

@@ -233,7 +233,7 @@ def test_a_video_may_be_called_as_a_field_is(read, id, labels):
 def test_our_json_lines_may_be_one_line_without_an_event(read, refusal):
     line = {"video": "a"} | OURS | dict.fromkeys(["start", "end", "sentence", "score"])
     assert read("a.jsonl", line) == {"a": labels_of(duration=9)}
-    assert "Upgrade" in refusal("a.jsonl", line | {"densecap": {"format": 2}})
+    assert "Upgrade" in refusal("a.jsonl", line | {"densecap": {"format": 3}})
 
 
 def test_elans_tiers_are_read_together_unless_one_is_chosen(read, caplog):
