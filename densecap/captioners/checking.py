@@ -19,12 +19,14 @@ from densecap.events import Segment
 from densecap.features import FeatureSpec, Video
 from densecap.features.backbones import load_backbone
 from densecap.features.backbones.siglip import SIGLIP, STREAM, TextTower
+from densecap.ranking import words_of
 from densecap.system.devices import Compute
 
 # The log-odds that a sentence is true: a logistic regression on the verdicts of docs/models.md.
 PER_LOG_PROBABILITY, PER_COSINE, PER_DISAGREEMENT, BASE = 0.14, 10.2, -0.24, 0.7
 USUAL_DISAGREEMENT = 1.0  # stands in where there is one view
 GENERALITY = 0.15  # the lead that "a woman" needs over "a person", and "two people" over "people"
+PER_WORD, ENOUGH_WORDS = 0.2, 3  # "A person stands" is safe, but says little
 HEADING_SCORE = 0.9
 MOMENTS = np.array([1, 3, 5]) / 6  # of an event, which SigLIP sees
 ALTERNATIVES = 3
@@ -103,10 +105,12 @@ class Checked(BatchCaptioner):
         odds: dict[str, float] = {}
         for sentence, own in (version for draft in drafts for version in _versions(draft)):
             odds[sentence] = max(own, odds.get(sentence, own))
-        cosines = self.texts.embed([*odds]) @ look
-        scores = dict(zip(odds, expit([*odds.values()] + PER_COSINE * cosines), strict=True))
-        best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
-        return Caption(best, float(scores[best]), others[:ALTERNATIVES])
+        said = [*odds]
+        seen = [*odds.values()] + PER_COSINE * (self.texts.embed(said) @ look)
+        lengths = [len(words_of(sentence.removeprefix("A video shows"))) for sentence in said]
+        best, *others = np.argsort(-seen - PER_WORD * np.minimum(lengths, ENOUGH_WORDS))
+        alternatives = [said[other] for other in others[:ALTERNATIVES]]
+        return Caption(said[best], float(expit(seen[best])), alternatives)
 
 
 def _versions(draft: Draft) -> Iterator[tuple[str, float]]:

@@ -21,7 +21,7 @@ TITLE_PROMPT = (
 )
 MOST_WORDS, MOST_LETTERS = 10, 80
 TRIED_PHRASES = 20
-LONE_WORD_COST = 0.1  # of the cosine
+LONE_WORD, GESTURE, STEP = -0.17, -0.2, 0.1  # added to the cosine of such a phrase
 TOPIC_WORDS = 240  # of a chapter, from all over it, stand for the whole
 OTHERS_WEIGHT = 0.3  # of a phrase's likeness to the video's other chapters, which counts against it
 
@@ -45,7 +45,14 @@ _THING = "A{0,2}N{1,3}(?:OD?A?N{1,2})?(?![AN])"
 _PHRASES = [*map(re.compile, (f"(?<![SAN]){_THING}", f"VD?{_THING}", f"VD?{_THING}PD?{_THING}"))]
 _LETTERS = {"JJ": "A", "NN": "N", "DT": "D", "PRP$": "D", "PRP": "S", "TO": "S", "MD": "S"}
 _LINKS = {"of": "O"} | dict.fromkeys(("in", "into", "with", "from", "on", "for"), "P")
-_GESTURES = {"click", "drag", "press", "tap"}  # the means, and never the subject
+_GESTURES = {
+    "click",
+    "drag",
+    "press",
+    "tap",
+    "select",
+    "choose",
+}  # the means, and never the subject
 _ARTICLES = dict.fromkeys(("this", "that", "these", "those", "my", "our"), "the")
 _CLAUSE_END = re.compile(
     r"[.,;:!?()\"](?:\s|$)|\s[-\u2013\u2014(]+|[\"\u201c\u201d]|[\u3001\u3002\uff0c\uff01\uff1f]"
@@ -106,9 +113,16 @@ def key_phrases(texts: Sequence[str]) -> list[str]:
         phrases = sorted(values, key=values.__getitem__, reverse=True)[:TRIED_PHRASES]
         aim = topic - OTHERS_WEIGHT * (topics.sum(axis=0) - topic) / max(1, len(texts) - 1)
         phrases = [one for one in phrases if one.lower() not in map(str.lower, titles)] or phrases
-        fits = embed(phrases) @ aim - [LONE_WORD_COST * (" " not in one) for one in phrases]
+        fits = embed(phrases) @ aim + [*map(_form, phrases)]
         titles.append(phrases[fits.argmax()] if phrases else "")
     return titles
+
+
+def _form(phrase: str) -> float:
+    first, *rest = phrase.split()
+    if not rest or first.lower() in _GESTURES:
+        return GESTURE if rest else LONE_WORD
+    return STEP * (_tag(first) == "V" or _tag(rest[0]) == "D")
 
 
 def _topic(text: str) -> np.ndarray:

@@ -56,6 +56,12 @@ def test_a_part_stays_only_if_it_is_seen_or_the_sentence_needs_it(said, look, ex
     assert chosen(said, look=look).sentence == expected
 
 
+def test_of_two_sentences_nearly_as_likely_the_fuller_is_said_with_its_own_score():
+    bare, full = draft("A dog eats."), draft("A dog eats some bread.")
+    assert chosen(bare, full) == (full.sentence, chosen(full).score, [bare.sentence])
+    assert chosen(full).score < chosen(bare).score
+
+
 def test_the_frames_choose_among_drafts_and_the_others_are_offered():
     caption = chosen(draft("A cat runs."), draft("A dog runs."), look=DOG)
     assert (caption.sentence, caption.alternatives) == ("A dog runs.", ["A cat runs."])
