@@ -132,9 +132,12 @@ def read_videos(folder: Path, store: Path, labels: Labels) -> list[Video]:
 
 
 def idle_time(videos: Sequence[Video], file: Path) -> None:
-    """Of the fixed cameras. An event is lost if less than half of it lies in those found."""
+    """Of the fixed cameras, but not those idle throughout, which are meant to get one event.
+
+    An event is lost if less than half of it lies in those found.
+    """
     labels, shares = json.loads(file.read_bytes()), {"idle": [], "timestamps": []}
-    for video in (video for video in videos if video.id.startswith("fixed")):
+    for video in (v for v in videos if v.id.startswith("fixed") and labels[v.id]["timestamps"]):
         found = select_events(Changepoint().propose(video), video)
         for key, own in shares.items():
             for start, end in labels[video.id].get(key, ()):

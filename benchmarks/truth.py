@@ -14,7 +14,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 import densecap
 from benchmarks.common import labelled, need, parser, print_table
@@ -109,7 +108,7 @@ def figures(said: Said, verdicts: dict, labels: dict) -> list[str]:
         low, high = 100 * np.percentile(counts, (2.5, 97.5))
         cells.append(f"{100 * np.mean(kinds == kind):.0f} ({low:.0f}-{high:.0f})")
     scores, true = np.array([event.score for event in said.values()]), kinds != "false"
-    area = mannwhitneyu(scores[true], scores[~true]).statistic / true.sum() / (~true).sum()
+    area = (1 + np.sign(scores[true, None] - scores[~true]).mean()) / 2 if true.any() else 0.5
     sure = f"{true[scores >= 0.7].sum()} of {np.sum(scores >= 0.7)}"
     return [*cells, f"{area:.2f}", sure, lead_in_meaning(said, labels)]
 

@@ -13,6 +13,7 @@ from densecap.features import Video
 from densecap.features.streams import CHANGE, GRID, MOVEMENT
 from densecap.proposals.idle import LEAST_CHANGE, ONE_HAPPENING, WHOLE_CHANGE, watched_cells
 from densecap.proposals.signal import Floats, merges
+from densecap.text.screen import is_flat, read_lines
 
 LEAST_MOTION = 4e-5  # of the picture: one pixel, as a distant figure moves
 FAINT, BRISK = 0.001, 0.02  # the fainter it is, the longer it may be missed
@@ -23,6 +24,7 @@ PACE_PRICE = 2.0  # of a boundary: rows times the squared change in log10 of wha
 # Correlations of outlines: between two idle moments, and between an idle and a busy one.
 SAME_VIEW, SAME_BUSY_VIEW = 0.5, 0.2
 COMPARED_FRAMES, OUTLINE_SIZE, BLACK = 8, (144, 144), 8
+MOST_CAMERA_LINES = 4  # of text, such as a clock and a name
 
 Span = tuple[int, int]  # a first row, and the row after the last
 
@@ -112,7 +114,7 @@ def _is_one_view(
     for first, last in idle:
         is_idle[first:last] = ~is_abrupt[first:last]
     held = [span for span in _spans(is_idle) if span[1] - span[0] >= SHORTEST]
-    if not held:
+    if not held or _is_screen(*video.frames([times[sum(held[0]) // 2]])):
         return False
     stills = outlines(held)
     view = np.median(stills, axis=0) if len(stills) > 2 else stills[0]
@@ -120,6 +122,11 @@ def _is_one_view(
         min(view @ other / np.linalg.norm(view) for other in stills) > SAME_VIEW
         and np.median([view @ other for other in outlines(busy)]) > SAME_BUSY_VIEW
     )
+
+
+def _is_screen(picture: np.ndarray) -> bool:
+    """What a screen shows matters while it is still."""
+    return is_flat(picture) and len(read_lines(picture)) > MOST_CAMERA_LINES
 
 
 def _outline(picture: np.ndarray) -> Floats:

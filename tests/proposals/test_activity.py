@@ -80,3 +80,15 @@ def test_a_still_shot_of_an_edited_video_is_an_event(world, tmp_path, fade):
         return cv2.addWeighted(camera(second), 1 - share, camera(second, (), STREET), share, 0)
 
     assert np.diff(events(world, tmp_path, edited)).sum() == pytest.approx(40)
+
+
+def test_a_screen_is_shown_whole_though_little_moves_on_it(world, tmp_path):
+    window = np.full((360, 640, 3), 255, np.uint8)
+    for row, line in enumerate(["File Edit", "Inbox", "Drafts", "Sent mail", "Archive", "Trash"]):
+        cv2.putText(window, line, (20, 40 + 50 * row), 0, 1, (0, 0, 0), 2)
+
+    def dragging(second):
+        left = int(250 + 40 * np.clip(second - 10, 0, 8))
+        return cv2.rectangle(window.copy(), (left, 150), (left + 60, 300), (0, 0, 0), -1)
+
+    assert np.diff(events(world, tmp_path, dragging)).sum() == pytest.approx(40)
