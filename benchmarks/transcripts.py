@@ -1,8 +1,8 @@
 """Proposers, chapters and titles from transcripts alone, on YouCook2 and on tutorials."""
 
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,15 +11,16 @@ import densecap
 from benchmarks.common import need, parser, print_table
 from benchmarks.proposals import as_many_equal_parts, best_equal_parts, events, lead
 from densecap import Event, Segment
-from densecap.captioners.titles import key_phrases
+from densecap.captioners.titles import key_phrases, titles_of
+from densecap.captioners.topics import Topics
 from densecap.features import VideoLibrary
 from densecap.features.streams import embed
 from densecap.formats import read_annotations
 from densecap.proposals.chapters import Chapters
+from densecap.system.devices import choose_compute
 from densecap.text import Track
 
 SETS = ("youcook2", "tutorials")
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 JOINED = 12  # tutorials, to make one talk of about an hour
 
 
@@ -97,7 +98,7 @@ def titles(flags: Namespace) -> None:
     writers = {
         "First eight words": lambda texts: [" ".join(text.split()[:8]) for text in texts],
         "Key phrases": key_phrases,
-        SMALL_MODEL: by_small_model,
+        "`chapters`": partial(titles_of, topics=Topics(choose_compute())),
     }
     rows = []
     for name in SETS:
@@ -110,22 +111,6 @@ def titles(flags: Namespace) -> None:
         blind = (true @ true.mean(axis=0)).argmax()
         rows.append([name, *(f"{100 * c:.1f}" for c in ((true @ true[blind]).mean(), *cosines))])
     print_table(["Meaning", "The most typical title (blind)", *writers], rows)
-
-
-def by_small_model(texts: Sequence[str]) -> list[str]:
-    ask = "Write a title of at most six words for this part of a video:\n\n{}"
-    chats = [[{"role": "user", "content": ask.format(text[:1000])}] for text in texts]
-    replies = _small_model()(chats, max_new_tokens=14, do_sample=False, batch_size=len(chats))
-    return [reply[0]["generated_text"][-1]["content"].strip('"') for reply in replies]
-
-
-@cache
-def _small_model():
-    import transformers
-
-    model = transformers.pipeline("text-generation", SMALL_MODEL, dtype="auto")
-    model.tokenizer.padding_side = "left"
-    return model
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any
 
 from densecap.captioners.base import BatchCaptioner
 from densecap.captioners.titles import TITLE_PROMPT, Titles
+from densecap.captioners.topics import Topics
 from densecap.errors import InputError, UsageError
 from densecap.events import Results
 from densecap.features import Features, FeatureSpec, Video, VideoLibrary
@@ -108,7 +109,7 @@ class Pipeline(Models):
 def chapters(options: ChapterOptions) -> Any:
     """Divide videos, sound files or transcripts into chapters. A title is its event's `sentence`.
 
-    Without `speech`, Whisper listens. Without `captioners`, the titles are key phrases.
+    Without `speech`, Whisper listens. Without `captioners`, a small model names the topics.
     """
     names = listed(options.captioners)
     if not names and (asked := options.given("prompt", "server", "concurrency")):
@@ -116,9 +117,8 @@ def chapters(options: ChapterOptions) -> Any:
     # A chat model is asked for a title, and any other captioner's sentence is cut down to one.
     chats = len(names) == 1 and str(names[0]).partition(":")[0] in ("vlm", "server")
     prompt = options.prompt or (TITLE_PROMPT if chats else None)
-    titles = Titles(
-        Loader(options.compute, options.part(Captioning, prompt=prompt)).chosen, not names
-    )
+    loader = Loader(options.compute, options.part(Captioning, prompt=prompt))
+    titles = Titles(loader.chosen, None if names else Topics(options.compute))
     library = open_library(options, _with_speech(options))
     models = options.part(Models, max_events=None, merge=False)
     return _run(

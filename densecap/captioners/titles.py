@@ -1,14 +1,16 @@
-"""Titles for a video's chapters: headings, noun phrases, or what a captioner writes."""
+"""Titles for a video's chapters: headings, topics, key phrases, or what a captioner writes."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import zip_longest
 
 import numpy as np
 
 from densecap.captioners.base import BatchCaptioner, Caption
+from densecap.captioners.topics import TOPIC_MODEL, Topics
 from densecap.captioners.wording import SELDOM_LAST
 from densecap.events import Segment
 from densecap.features import Video
@@ -45,14 +47,8 @@ _THING = "A{0,2}N{1,3}(?:OD?A?N{1,2})?(?![AN])"
 _PHRASES = [*map(re.compile, (f"(?<![SAN]){_THING}", f"VD?{_THING}", f"VD?{_THING}PD?{_THING}"))]
 _LETTERS = {"JJ": "A", "NN": "N", "DT": "D", "PRP$": "D", "PRP": "S", "TO": "S", "MD": "S"}
 _LINKS = {"of": "O"} | dict.fromkeys(("in", "into", "with", "from", "on", "for"), "P")
-_GESTURES = {
-    "click",
-    "drag",
-    "press",
-    "tap",
-    "select",
-    "choose",
-}  # the means, and never the subject
+# The means, and never the subject.
+_GESTURES = {"click", "drag", "press", "tap", "select", "choose"}
 _ARTICLES = dict.fromkeys(("this", "that", "these", "those", "my", "our"), "the")
 _CLAUSE_END = re.compile(
     r"[.,;:!?()\"](?:\s|$)|\s[-\u2013\u2014(]+|[\"\u201c\u201d]|[\u3001\u3002\uff0c\uff01\uff1f]"
@@ -60,24 +56,24 @@ _CLAUSE_END = re.compile(
 
 
 class Titles(BatchCaptioner):
-    """`captioner` writes them all, or with `phrases` only those of chapters without words."""
+    """`captioner` writes them all, or beside `topics` only those of chapters without words."""
 
-    def __init__(self, captioner: Callable[[], BatchCaptioner], phrases: bool) -> None:
-        self._load, self.phrases = captioner, phrases
-        self.identity = "phrases" if phrases else self.captioner.identity
-        self.pretrained = () if phrases else self.captioner.pretrained
+    def __init__(self, captioner: Callable[[], BatchCaptioner], topics: Topics | None) -> None:
+        self._load, self.topics = captioner, topics
+        self.identity = TOPIC_MODEL if topics else self.captioner.identity
+        self.pretrained = () if topics else self.captioner.pretrained
 
     @cached_property
     def captioner(self) -> BatchCaptioner:
         return self._load()
 
     def observe(self, video: Video, segments: Sequence[Segment]) -> Sequence[Caption]:
-        texts = [video.said(segment) if self.phrases else "" for segment in segments]
-        titles = key_phrases(texts)
-        if self.phrases and video.file:
-            titles = [video.heading(s) or title for s, title in zip(segments, titles, strict=True)]
+        titles = [""] * len(segments)
+        if self.topics:
+            headings = [video.heading(segment) if video.file else "" for segment in segments]
+            titles = titles_of([*map(video.said, segments)], self.topics, headings)
         wordless = [index for index, title in enumerate(titles) if not title]
-        if wordless and (video.file or not self.phrases):
+        if wordless and (video.file or not self.topics):
             self.captioner.store = self.store
             captions = self.captioner.describe(video, [segments[index] for index in wordless])
             for index, caption in zip(wordless, captions, strict=True):
@@ -96,6 +92,16 @@ class Titles(BatchCaptioner):
     def close(self) -> None:
         if "captioner" in vars(self):
             self.captioner.close()
+
+
+def titles_of(texts: Sequence[str], topics: Topics, headings: Sequence[str] = ()) -> list[str]:
+    """A key phrase stands in for a topic that is refused, or that an earlier text had."""
+    titles: list[str] = []
+    for text, heading, phrase in zip_longest(texts, headings, key_phrases(texts)):
+        topic = topics(text) if phrase and not heading else ""
+        is_new = topic and topic.lower() not in map(str.lower, titles)
+        titles.append(heading or (topic if is_new else phrase))
+    return titles
 
 
 def key_phrases(texts: Sequence[str]) -> list[str]:

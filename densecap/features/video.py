@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from densecap.features.library import VideoLibrary
 
 SLIDE_CHANGE = 0.2  # the share of a slide that new lines, a pointer or a speaker may change
+MOMENT, SLIDE_STIR = 0.4, 0.02  # seconds, and the share of its middle that may change in them
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +143,17 @@ class Video:
 
     def heading(self, segment: Segment) -> str:
         """That of the slide or title card that the segment shows, if it shows one."""
-        times = [segment.start + share * (segment.end - segment.start) for share in (0.3, 0.7)]
-        early, late = self.frames(times)
-        if not (is_flat(early) and is_flat(late)):
+        length = segment.end - segment.start
+        times = segment.start + length * np.array([0.3, 0.7]) + [[0], [min(MOMENT, length / 4)]]
+        early, after_early, late, after_late = self.frames(times.T.ravel())
+        if not (is_flat(early) and is_flat(late) and early.shape == after_late.shape):
             return ""
-        is_held = early.shape == late.shape and changed(early, late).mean() < SLIDE_CHANGE
+        # Someone who talks before a plain wall, under a name, keeps the middle moving.
+        middle = (slice(GRID // 4, -GRID // 4),) * 2
+        stir = min(
+            changed(*two)[middle].mean() for two in ((early, after_early), (late, after_late))
+        )
+        is_held = stir < SLIDE_STIR and changed(early, late).mean() < SLIDE_CHANGE
         return heading_of(read_lines(late)) if is_held else ""
 
     def said(self, segment: Segment) -> str:

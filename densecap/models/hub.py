@@ -18,6 +18,7 @@ from densecap.system.console import log, stderr
 SETTINGS = ("*.json", "*.txt", "*.jinja", "*.model")
 INDEX, WEIGHTS = "model.safetensors.index.json", "model.safetensors"
 PINNED = {
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
     "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
     "HuggingFaceTB/SmolVLM2-500M-Video-Instruct": "4cde9d208e19519c36917aa170fffc7e381aa0ad",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",

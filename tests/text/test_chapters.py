@@ -6,6 +6,7 @@ import pytest
 
 import densecap
 from densecap import Event
+from densecap.captioners.topics import Topics, held_to
 from densecap.events import Timeline
 from densecap.formats import read_annotations, write_results
 from tests.support.commands import refusal, run
@@ -22,18 +23,52 @@ def talk(tmp_path):
 def test_chapters_follow_the_subjects_and_name_them(talk):
     chapters = densecap.chapters(talk)
     assert [(chapter.start, chapter.end) for chapter in chapters] == [*pairwise(EDGES)]
-    for chapter, text in zip(chapters, SUBJECTS.values(), strict=True):
-        assert chapter.sentence.lower() in text.lower() and len(chapter.sentence.split()) < 9
+    for chapter, subject in zip(chapters, ("bread", "jupiter|planet", "football"), strict=True):
+        assert re.search(subject, chapter.sentence.lower()) and len(chapter.sentence.split()) < 9
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        (' "Baking bread." It is', "Baking bread"),
+        (" the process of making bread dough, which", "making bread dough"),
+        (" kneading dough in a bakery in Paris.", "kneading dough"),
+        (
+            " letting the dough rise in a warm bowl in the oven",
+            "letting the dough rise in a warm bowl",
+        ),
+        (" Understanding Machine Learning.", ""),
+        (" Bread Bread Bread.", ""),
+        (" flour and the", ""),
+        ("", ""),
+    ],
+)
+def test_a_topic_is_a_whole_phrase_in_the_chapters_words(said, kept):
+    assert held_to(SUBJECTS["bread"], said) == kept
+
+
+def test_a_key_phrase_stands_in_for_a_topic_that_is_refused_or_repeated(talk, monkeypatch):
+    topics = iter(["baking bread", "", "Baking bread"])
+    monkeypatch.setattr(Topics, "__call__", lambda *_: next(topics))
+    first, *others = (chapter.sentence for chapter in densecap.chapters(talk))
+    assert first == "Baking bread"
+    assert others[0].lower() in SUBJECTS["planet"].lower()
+    assert others[1].lower() in SUBJECTS["football"].lower()
+
+
+@pytest.fixture
+def no_topics(monkeypatch):
+    monkeypatch.setattr(Topics, "__call__", lambda *_: "")
 
 
 @pytest.mark.parametrize("most", [1, 2])
-def test_fewer_chapters_still_cover_it(talk, most):
+def test_fewer_chapters_still_cover_it(talk, most, no_topics):
     chapters = densecap.chapters(talk, max_events=most)
     edges = [chapters[0].start, *(chapter.end for chapter in chapters)]
     assert len(chapters) == most and {0, 260} <= set(edges) <= set(EDGES)
 
 
-def test_the_list_for_youtube_is_written_and_read_back(talk, tmp_path):
+def test_the_list_for_youtube_is_written_and_read_back(talk, tmp_path, no_topics):
     listing = tmp_path / "chapters.txt"
     assert "three" not in run("chapters", talk, "-o", listing).err
     assert re.findall(r"^\S+", listing.read_text(), re.MULTILINE) == ["0:00", "1:00", "3:00"]

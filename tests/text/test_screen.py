@@ -35,6 +35,17 @@ def test_a_slide_is_known_by_its_heading_without_the_flag(lecture):
     assert VideoLibrary(lecture).video("lecture").heading(densecap.Segment(13, 24)) == "Respiration"
 
 
+def test_someone_who_moves_under_a_name_is_no_slide(tmp_path):
+    def picture(number):
+        wall = cv2.putText(
+            np.full((270, 480, 3), 250, np.uint8), "Speaker", (40, 70), 2, 1.3, (0,) * 3, 2
+        )
+        return cv2.circle(wall, (240 + 12 * (number % 3), 150), 50, (90, 60, 40), -1)
+
+    video = write_video(tmp_path / "talk.mp4", map(picture, range(50)), 5)
+    assert VideoLibrary(video).video("talk").heading(densecap.Segment(0, 10)) == ""
+
+
 @pytest.mark.parametrize(
     "line",
     [
