@@ -107,7 +107,7 @@ def presence(flags: Namespace) -> None:
     told = {id: " ".join(one["sentences"] + one["accounts"]) for id, one in labels.items()}
     has = {id: set().union(*(senses(w).supports for w in words_in(told[id]))) for id in ids}
     for id in ids:
-        asked["sentences"][labels[id]["sentences"][0]] = {id}, {id[:3]}
+        asked["sentences"] |= dict.fromkeys(labels[id]["sentences"][:1], ({id}, {id[:3]}))
         for word in re.findall(
             r"\b(?:an?|the) (\w+)(?=\.| (?:in|on|with|and|at) )", told[id][:150]
         ):
@@ -126,7 +126,6 @@ def presence(flags: Namespace) -> None:
         found = [100 * np.mean(chance_of(peaks) >= LEAST_SCORE) for peaks in (present, absent)]
         medians = [f"{np.median(chance_of(peaks)):.2f}" for peaks in (present, absent)]
         table.append([kind, len(present), f"{100 - found[0]:.1f}", f"{found[1]:.1f}", *medians])
-        np.savez(flags.work / f"peaks-{flags.split}-{kind}", present=present, absent=absent)
     header = ["Queries", "Present, missed", "Absent, found", "Score, present", "Score, absent"]
     print_table([f"everyday {flags.split}", *header], table)
 

@@ -26,7 +26,8 @@ from densecap.system.devices import Compute
 PER_LOG_PROBABILITY, PER_COSINE, PER_DISAGREEMENT, BASE = 0.14, 10.2, -0.24, 0.7
 USUAL_DISAGREEMENT = 1.0  # stands in where there is one view
 GENERALITY = 0.15  # the lead that "a woman" needs over "a person", and "two people" over "people"
-PER_WORD, ENOUGH_WORDS = 0.2, 3  # "A person stands" is safe, but says little
+# "A person stands" is safe, but says little. These favour a fuller sentence, and leave its score.
+PER_WORD, ENOUGH_WORDS, PER_FIT = 0.2, 3, 7.0
 HEADING_SCORE = 0.9
 MOMENTS = np.array([1, 3, 5]) / 6  # of an event, which SigLIP sees
 ALTERNATIVES = 3
@@ -106,9 +107,12 @@ class Checked(BatchCaptioner):
         for sentence, own in (version for draft in drafts for version in _versions(draft)):
             odds[sentence] = max(own, odds.get(sentence, own))
         said = [*odds]
-        seen = [*odds.values()] + PER_COSINE * (self.texts.embed(said) @ look)
+        fits = self.texts.embed(said) @ look
+        seen = [*odds.values()] + PER_COSINE * fits
         lengths = [len(words_of(sentence.removeprefix("A video shows"))) for sentence in said]
-        best, *others = np.argsort(-seen - PER_WORD * np.minimum(lengths, ENOUGH_WORDS))
+        best, *others = np.argsort(
+            -seen - PER_FIT * fits - PER_WORD * np.minimum(lengths, ENOUGH_WORDS)
+        )
         alternatives = [said[other] for other in others[:ALTERNATIVES]]
         return Caption(said[best], float(expit(seen[best])), alternatives)
 
