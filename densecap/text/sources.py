@@ -165,6 +165,9 @@ class Files(Speech):
                 clock(first, 0),
             )
             cues = tuple(replace(cue, start=cue.start - HOUR, end=cue.end - HOUR) for cue in cues)
+        if recording:  # a guessed end may lie far past its own, and take the cue's middle along
+            end = recording.duration
+            cues = tuple(replace(c, end=min(c.end, end)) if c.start < end else c for c in cues)
         return Track.of(cues, labels.duration)
 
 

@@ -88,3 +88,9 @@ def test_repeated_and_drawn_text_counts_as_a_player_shows_it(shared, video, spee
     speech = speech if speech == "embedded" else folder / speech
     (event,) = densecap.propose(folder / video, speech=speech, proposer="uniform", max_events=1)
     assert len(event.speech.split()) == words
+
+
+def test_a_last_paragraph_without_an_end_is_not_lost_past_the_videos(bikes, tmp_path):
+    (path := tmp_path / "otter.txt").write_text(SAVED["otter.txt"].replace("0:06", "0:09"))
+    (event,) = densecap.propose(bikes, speech=path, proposer="uniform", max_events=1)
+    assert event.speech == f"{FIRST} {SECOND}"

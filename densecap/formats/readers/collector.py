@@ -121,8 +121,8 @@ def settle_times(videos: Collector) -> None:
     guessed = [id for id, video in videos.items() if video.is_open and not _close_ends(id, videos)]
     if guessed:
         videos.warn(
-            f"the last event of {_some(guessed, videos)} ends with the video, whose duration is "
-            "not known here, so its end is a guess. Use it with the video, or state the duration."
+            f"the last event of {_some(guessed, videos)} has no end, and the file does not give "
+            "the video's duration, so its end is a guess."
         )
     if late := [id for id, video in videos.items() if overruns(video.events, video.duration)]:
         videos.warn(
