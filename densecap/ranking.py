@@ -25,7 +25,6 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _FILLERS = re.compile("a|an|the|is|are|was|were|be|being|of|to|in|on|at|and|with|its?|his|her|s")
 BY_MEANING = 0.85  # what another word for the same thing is worth
 LEAST_SCORE = 0.2  # of a hit
-LEAST_SHARE = 0.4  # of the query, for words to be a hit by themselves
 
 # Strengths are cosines between a text and a row: about 0 for no match, and 0.1 for a good one.
 SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9  # over rows: one lucky frame is not a moment
@@ -180,7 +179,7 @@ class Ranking:
             hit = Hit(id, moment.start, moment.end, float(self._scale(moment.score)))
             if not self._admits(hit.score):
                 break
-            beside = (one for one in captions if _overlap(one, hit) and one.score >= LEAST_SHARE)
+            beside = (one for one in captions if _overlap(one, hit) and one.score >= LEAST_SCORE)
             said = max(beside, key=lambda one: one.score, default=hit)
             self._add(replace(hit, kind=said.kind, text=said.text))
         return scores
@@ -188,7 +187,7 @@ class Ranking:
     def add_texts(self, id: str, sentences: bool = True) -> None:
         """Each that has much of the query is a hit, in place of weaker ones at that moment."""
         for text in sorted(self._matches.get(id, ()), key=lambda one: -one.score):
-            if text.score < LEAST_SHARE or not self._admits(text.score):
+            if text.score < LEAST_SCORE or not self._admits(text.score):
                 break
             if text.kind == "sentence" and not sentences:  # `add_rows` has weighed it
                 continue
