@@ -18,6 +18,8 @@ SHORT_PRICE = 3.0  # added to it, over the piece's seconds
 JUMP_DISCOUNT, MOST_DISCOUNT = 2.0, 3.0  # taken from it where the piece begins with a jump
 NOISE = 0.1  # added to the video's variance, so that the flicker of a still scene does not count
 SHORT_VIDEO_SECONDS = 20.0  # in a shorter video, smaller changes matter
+# The events of a single take differ only in action, so a short take is divided more finely.
+ONE_TAKE_VARIANCE, TAKE_NOISE, SHORT_TAKE_SECONDS = 0.35, 0.3, 80.0
 SHORTEST_SECONDS = 2.0  # a flash, a fade or a fast pan is over sooner
 LEAST_HEIGHT = 0.4  # an edge that Ward's linkage removes more cheaply is no boundary...
 MOST_EDGES = 32  # ...and a piece spans at most this many of the others, to keep the time linear
@@ -38,8 +40,11 @@ class Changepoint(RankingProposer):
     def _of_stream(self, video: Video, spec: FeatureSpec) -> Proposals:
         signal = Signal.of(video.features(spec), video.duration)
         spans, heights, cuts = hierarchy(signal.rows, np.diff(signal.edges))
-        spread = signal.variances(np.array([[0, video.duration]]))[0] + NOISE
+        variance = signal.variances(np.array([[0, video.duration]]))[0]
+        spread = variance + NOISE
         unit = spread * min(1, video.duration / SHORT_VIDEO_SECONDS)
+        if variance < ONE_TAKE_VARIANCE:
+            unit = min(unit, (variance + TAKE_NOISE) * video.duration / SHORT_TAKE_SECONDS)
         level = PRICE * unit
         boundary = 1 - level / (level + cuts)
         # A good event has a boundary at both ends and none inside.
