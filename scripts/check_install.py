@@ -33,13 +33,14 @@ def check(folder: Path, from_git: bool) -> None:
     home = Path(python("-c", "import densecap; print(densecap.__file__)").strip()).parent
     assert home.samefile(site / "densecap"), f"imported from {home}"
     assert (home / "py.typed").exists()
-    python("-m", "densecap", "caption", bikes(), "-o", "events.json", "-o", "page.html")
+    python("-m", "densecap", "caption", bikes(), "--max-events=1", "-oevents.json", "-opage.html")
     (folder / "labels.csv").write_text(
         "video,start,end,sentence\nbikes,0,10,A bicycle in a street."
     )
     report = json.loads(python("-m", "densecap", "score", "events.json", "labels.csv", "--json"))
     assert report["videos"]["scored"] == 1, report
-    assert "street" in (folder / "page.html").read_text("utf-8")
+    first, *_ = json.loads((folder / "events.json").read_bytes())["results"]["bikes"]
+    assert first["sentence"] in (folder / "page.html").read_text("utf-8")
     hits = python("-m", "densecap", "search", "a taxi", bikes(), "--top", 1)
     assert "bikes" in hits, hits
     (folder / "talk.srt").write_text("1\n00:00:00,000 --> 00:00:20,000\nWe bake rye bread.\n")

@@ -49,7 +49,7 @@ def tiny_default(tiny_vlm, tmp_path_factory, monkeypatch):
     from densecap.models.files import BUNDLED, ModelFile
 
     folder = tmp_path_factory.mktemp("bundled")
-    for path in BUNDLED.glob("lstm-t-*"):
+    for path in BUNDLED.glob("*lstm*"):
         (folder / path.name).write_bytes(path.read_bytes())
     details = {"name": tiny_vlm, "like_default": True}
     ModelFile("vlm", details, {}).write(folder / "default.safetensors")

@@ -131,8 +131,9 @@ def test_what_does_not_exist_is_noticed(tmp_path):
 
 
 @pages_with(lambda text: blocks(text, "python"))
-def test_python_examples_run(page, tmp_path, monkeypatch):
+def test_python_examples_run(page, tmp_path, monkeypatch, tiny_default):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("densecap.captioners.vlm.View.max_tokens", 4)
     write_video("video.mp4", moving_square(25))
     spans, sentences = [[0, 1], [1, 2.5]], ["A red square moves.", "It goes on to the right."]
     events = [{"timestamp": t, "sentence": s} for t, s in zip(spans, sentences, strict=True)]

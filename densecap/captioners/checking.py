@@ -36,11 +36,13 @@ _LAST_PHRASE = re.compile(
     r"(.+ (?!(?:is|are|and|look\w*|point\w*|put\w*|plac\w+) )\w+)(?<! in front)(?<! next)"
     r" (?:in front of|next to|in|on|at|near|beside|behind|inside|under|with|from) (?:an?|the) [^,]+"
 )
+_COUNT = "(?:Two|Three|Four|Five|A group of)"
 _GENERAL = {
     r"\b([Aa]|[Tt]he) (?:man|woman|lady|guy)\b": r"\1 person",
     r"\b([Aa]|[Tt]he) (?:boy|girl)\b": r"\1 child",
-    r"^(?:Two|Three|Four|Five|A group of) (?:people|men|women)\b": "People",
+    rf"^{_COUNT} (?:people|men|women)\b": "People",
 }
+_NO_FULLER = re.compile(f"^(?:A video shows|{_COUNT}) ")
 _POSSESSIVE = re.compile(r"\b(?:his|her)(?= (?!(?:and|to|in|on|a|the)\b)\w)")
 
 
@@ -109,7 +111,7 @@ class Checked(BatchCaptioner):
         said = [*odds]
         fits = self.texts.embed(said) @ look
         seen = [*odds.values()] + PER_COSINE * fits
-        lengths = [len(words_of(sentence.removeprefix("A video shows"))) for sentence in said]
+        lengths = [len(words_of(_NO_FULLER.sub("", sentence))) for sentence in said]
         best, *others = np.argsort(
             -seen - PER_FIT * fits - PER_WORD * np.minimum(lengths, ENOUGH_WORDS)
         )

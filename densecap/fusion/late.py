@@ -103,7 +103,8 @@ class LateFusion(Decoder):
         ]
         tensors: dict[str, torch.Tensor] = {}
         for index, file in enumerate(files):
-            tensors |= with_prefix(str(index), file.tensors)
+            # Copied: two views share an adapter, and safetensors refuses shared memory.
+            tensors |= with_prefix(str(index), {k: v.clone() for k, v in file.tensors.items()})
         return ModelFile(self.architecture, {"members": members, "gate": self.gate}, tensors)
 
 

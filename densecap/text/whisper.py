@@ -28,6 +28,7 @@ PADDING = 250  # steps of silence that the encoder is given after a shorter wind
 PAUSE = 10  # steps
 SILENT = 10 ** (-55 / 20)  # of full scale
 TOKENS_PER_SECOND, MOST_TOKENS = 50, 440  # a word of Tamil can take 13; the model has room for 448
+USUAL_TOKENS = 100  # of a whole window in English: enough to tell a loop, and to stop it
 # Signs that the words are invented: the paper's three, and one for a decoder that is just lost.
 MOST_NO_SPEECH, LEAST_LOG_PROBABILITY, MOST_COMPRESSION = 0.6, -1.0, 2.4
 SURE_LOG_PROBABILITY, SURELY_SPEECH = -0.4, 0.1
@@ -120,9 +121,7 @@ class Whisper:
             found = self._decode(sound, steps, temperature)
             if found.no_speech > MOST_NO_SPEECH and found.log_probability < SURE_LOG_PROBABILITY:
                 return []
-            if not _repeats(
-                self.processor.decode([t for t in found.tokens if t < self.first_time])
-            ):
+            if not self._loops(found.tokens):
                 attempts.append(found)
                 if found.log_probability > LEAST_LOG_PROBABILITY:
                     break
@@ -144,6 +143,9 @@ class Whisper:
             rest = self._recognise(samples[reached * STEP :])
             phrases += [(reached + first, reached + last, text) for first, last, text in rest]
         return phrases
+
+    def _loops(self, tokens: list[int]) -> bool:
+        return _repeats(self.processor.decode([t for t in tokens if t < self.first_time]))
 
     def _phrases(self, tokens: list[int], steps: int) -> tuple[list[Phrase], int]:
         """And the step that they reach. A lone timestamp at the end says that no more is said."""
@@ -217,6 +219,8 @@ class Whisper:
             total += float(odds[token]) * (said[-1] < self.first_time)
             if said[-1] >= self.first_time + steps - PAUSE:
                 break  # the sound is used up, and whatever followed would be invented
+            if len(said) % USUAL_TOKENS == 0 and self._loops(said):
+                break
             logits = read(said[-1:])
         mean = total / max(1, sum(token < self.first_time for token in said))
         return _Attempt(said, mean, no_speech, language)

@@ -134,6 +134,7 @@ def test_ordinary_hindi_is_no_loop():
 
 
 @pytest.mark.parametrize("name", ["out_of_phase.mp4", "second_track.mkv"])
-def test_speech_is_heard_wherever_it_lies(whisper, shared, name):
-    cues = heard(whisper, Recording(VideoFile(shared / "data" / "spoken" / name)))
-    assert "train" in " ".join(text for *_, text in cues)
+def test_speech_is_heard_wherever_it_lies(shared, name):
+    options = {"speech": "whisper:tiny", "proposer": "uniform", "max_events": 1}
+    (event,) = densecap.propose(shared / "data" / "spoken" / name, **options)
+    assert "train" in event.speech

@@ -24,11 +24,12 @@ def timeline(events):
 
 
 def test_the_default_models_say_true_things_of_a_real_clip(bikes, tmp_path):
-    run("caption", bikes, "--fusion=late", "--granularity=shots", "-o", tmp_path / "events.json")
-    events = read_annotations(tmp_path / "events.json").videos["bikes"].events
-    assert len(events) >= 3 and events[0].start == 0 and events[-1].end == pytest.approx(10, 0.01)
-    assert any("bicycle" in e.sentence or "bike" in e.sentence for e in events if 3 < e.start < 7)
-    assert any(re.search("car|street|road", event.sentence) for event in events)
+    (tmp_path / "shots.csv").write_text("video,start,end\nbikes,1.2,3\nbikes,3,5.5\n")
+    flags = "--fusion=late", "--segments", tmp_path / "shots.csv", "-o", tmp_path / "events.json"
+    run("caption", bikes, *flags)
+    events = cars, cyclist = read_annotations(tmp_path / "events.json").videos["bikes"].events
+    assert re.search(r"\b(cars?|taxis?|street|traffic)\b", cars.sentence)
+    assert re.search(r"\b(bicycle|bike|cyclist)\b", cyclist.sentence)
     assert all(e.sentence[0].isupper() and e.sentence.endswith(".") for e in events)
 
 

@@ -98,7 +98,7 @@ def test_rows_are_computed_once_and_a_bad_file_stops_nothing(model, videos, monk
     assert {event["sentence"] for one in written["results"].values() for event in one} == {"red"}
     assert written["densecap"]["provenance"]["backbone"] == f"siglip={Path(model).name}"
     clips = len(list(videos.parent.glob("hits-mp4/*.mp4")))
-    assert clips == (videos.parent / "hits.html").read_text("utf-8").count('"picture"') >= 2
+    assert clips == (videos.parent / "hits.html").read_text("utf-8").count("/9j/4AAQ") >= 2
 
     passing = densecap.search("red", videos, backbones=f"siglip={model}")
     monkeypatch.delattr(VideoLibrary, "encoder")

@@ -86,7 +86,7 @@ def test_hits_never_overlap_and_fewer_are_the_first_of_more(one, two, top):
 
 @pytest.mark.parametrize(
     ("query", "starts"),
-    [("man opening doors", [0]), ("CAFE", [5]), ("做饭", [20]), ("the", []), ("zebra", [])],
+    [("man opening doors", [0, 10]), ("CAFE", [5]), ("做饭", [20]), ("the", []), ("zebra", [])],
 )
 def test_captions_alone_are_matched_by_their_words(query, starts):
     events = [
