@@ -14,6 +14,7 @@ from densecap.system.devices import choose_compute
 from densecap.training.data import Clip, describe_clips
 
 METRICS = ("METEOR", "CIDEr")
+COLUMNS = ("Lead in Meaning", "Invented", "Distinct", "Vocabulary", "Commonest invented")
 
 
 def cells(sentences: Sequence[str], clips: Sequence[Clip]) -> list[str]:
@@ -21,9 +22,16 @@ def cells(sentences: Sequence[str], clips: Sequence[Clip]) -> list[str]:
         labelled.by_number(sentences),
         labelled.references(clips),
         **{"protocol": "clips", "intervals": True, "controls": True, "meaning": True},
+        errors=True,
     )
-    lead = report.leads["shuffled"]["Meaning"].value
-    return [*labelled.with_intervals(report, METRICS), f"{100 * lead:.1f}"]
+    errors, lead = report.errors, report.leads["shuffled"]["Meaning"].value
+    shares = lead, errors["invented_share"], errors["distinct_share"]
+    return [
+        *labelled.with_intervals(report, METRICS),
+        *(f"{100 * share:.1f}" for share in shares),
+        str(errors["vocabulary"]),
+        ", ".join(f"{word} {n}" for word, n in [*errors["invented"].items()][:5]),
+    ]
 
 
 def whole_videos(flags: Namespace) -> None:
@@ -66,7 +74,7 @@ def main() -> None:
                     json.dumps(describe_clips(Loader(choose_compute()).load(name), clips))
                 )
             rows.append([name, *cells(json.loads(path.read_bytes()), clips)])
-        print_table([f"{title}, {len(clips)}", *METRICS, "Lead in Meaning"], rows)
+        print_table([f"{title}, {len(clips)}", *METRICS, *COLUMNS], rows)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +53,11 @@ def main() -> None:
     folder = need(flags.data / "everyday")
     ids = sorted(json.loads((folder / "test.json").read_bytes()))[:: flags.every]
     caption = ["-m", "densecap", "caption", *(folder / "videos" / f"{id}.mp4" for id in ids)]
-    propose = ["-m", "densecap", "propose", camera(flags)]
+    with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
+        idle = apart.submit(camera, flags).result()
+    propose = ["-m", "densecap", "propose", idle]
     runs = {
-        "decoding the camera": (here, "-c", DECODE, camera(flags)),
+        "decoding the camera": (here, "-c", DECODE, idle),
         "propose, baseline": (flags.baseline, *propose),
         "propose": (here, *propose),
         "caption, baseline": (flags.baseline, *caption),
