@@ -15,6 +15,5 @@ def bikes() -> Path:
 
 
 if __name__ == "__main__":
-    flags = [] if sys.argv[1:] else ["--granularity", "shots", "--min-score", "0.5"]
     videos = sys.argv[1:] or [str(bikes())]
-    main(["caption", *flags, "--output", "-", "--output", str(PAGE), "--", *videos])
+    main(["caption", "--output", "-", "--output", str(PAGE), "--", *videos])
