@@ -34,11 +34,9 @@ def against_verdicts(folder: Path) -> None:
 
 
 def planted_faults(folder: Path) -> None:
-    true, people, chance = (
-        folder / "val_1.json",
-        densecap.read(folder / "val_2.json"),
-        random.Random(0),
-    )
+    true = folder / "val_1.json"
+    people = densecap.read(folder / "val_2.json")
+    chance = random.Random(0)
 
     def invented(e):
         return [replace(e, sentence=f"{e.sentence} A {chance.choice(OBJECTS)}.")]

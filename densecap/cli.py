@@ -80,10 +80,8 @@ def _parameter(keyword: str, flag: Flag, default: Any) -> inspect.Parameter:
             *names, metavar=value or None, help=flag.help + " Repeatable." * repeated
         )
     else:
-        kind, shown = (
-            list[str] if repeated else kind,
-            typer.Argument(metavar=names[0], help=flag.help),
-        )
+        kind = list[str] if repeated else kind
+        shown = typer.Argument(metavar=names[0], help=flag.help)
     default = None if default == () or (kind is str and default is False) else default
     return inspect.Parameter(
         keyword, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, shown]

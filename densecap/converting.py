@@ -19,8 +19,10 @@ from densecap.outputs import Outputs
 from densecap.system.console import log, some_of
 from densecap.system.files import Paths, listed
 
-_LOST = {"score": "scores", "checked": "which events are checked", "original": "replaced sentences"}
-_LOST |= {
+_LOST = {
+    "score": "scores",
+    "checked": "which events are checked",
+    "original": "replaced sentences",
     "speech": "speech",
     "screen": "screen text",
     "matched": "what matched",
@@ -56,9 +58,8 @@ def convert(options: ConvertOptions) -> Results:
             id = next(iter(files)) if found.anonymous and len(files) == 1 else timeline.id
             name, before = joined.get(key := unicodedata.normalize("NFC", id), ("", None))
             timeline = replace(timeline, id=id)
-            timeline = (
-                _joined(before, timeline, f"{name} and {found.source}") if before else timeline
-            )
+            if before:
+                timeline = _joined(before, timeline, f"{name} and {found.source}")
             joined[key] = found.source, timeline
     timelines, index = [timeline for _, timeline in joined.values()], IdIndex(files)
     outputs = Outputs(options, [one.id for one in timelines], has_sentences(timelines), options.fps)

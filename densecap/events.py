@@ -88,12 +88,8 @@ class Results(Mapping[str, list[Any]]):
     @cached_property
     def events(self) -> dict[str, list[Any]]:
         def shown(event: Event) -> Event | Segment:
-            times = event.start, event.end
-            return (
-                Segment(*times, event.score, speech=event.speech, screen=event.screen)
-                if self.proposed
-                else event
-            )
+            texts = {"speech": event.speech, "screen": event.screen}
+            return Segment(event.start, event.end, event.score, **texts) if self.proposed else event
 
         return {one.id: [*map(shown, one.events)] for one in self.timelines}
 

@@ -101,19 +101,10 @@ class Loader:
         """With the views and the checks of the `quality` asked for."""
         quality = self.options.quality or "default"
         if isinstance(model, View):
-            (beams, sights), first = QUALITIES[quality], model
-            views = [
-                View(
-                    first.vlm,
-                    replace(
-                        first.settings,
-                        frames=self.options.frames or n,
-                        size=side,
-                        close_up=bool(at),
-                    ),
-                )
-                for at, (n, side) in enumerate(sights[: 1 if self.options.fusion == "none" else 2])
-            ]
+            (beams, sights), first, views = QUALITIES[quality], model, list[View]()
+            for frames, side in sights[: 1 if self.options.fusion == "none" else 2]:
+                shown = replace(first.settings, frames=self.options.frames or frames, size=side)
+                views.append(View(first.vlm, replace(shown, close_up=bool(views))))
             model = LateFusion(["whole", "close-up"], views, [1, 1]) if views[1:] else views[0]
             model.beam_size, model.identity = beams, f"{first.identity} {model.identity} {beams}"
         return model if quality == "fast" else Checked(model, self.compute)

@@ -160,9 +160,7 @@ class Reading(Options):
     language: Annotated[
         str | None, Flag("CODE", "What is spoken, such as de; else it is found.")
     ] = None
-    audio_track: Annotated[int | None, Flag("N", "The sound track to hear, from 0.", least=0)] = (
-        None
-    )
+    audio_track: Annotated[int | None, Flag("N", "Which sound track, from 0.", least=0)] = None
     fps: Fps = None
 
 
@@ -198,11 +196,8 @@ class Inputs(Sources, Writing, NamedVideos):
     references: Annotated[
         AnnotationSource | None, Flag("FILE", "Labels to show beside the results on a page.")
     ] = None
-
     screen: Screen = False
-    append: Annotated[bool, Flag("", "Keep the videos that the output has, and add the rest.")] = (
-        False
-    )
+    append: Annotated[bool, Flag("", "Add only the videos that the output lacks.")] = False
     shard: Annotated[str | None, Flag("I/N", "Do only part I of N of the videos, from 0.")] = None
 
     def __post_init__(self) -> None:
@@ -241,9 +236,7 @@ class Finding(Options):
     ] = None
     granularity: Annotated[str, Flag("shots|events|chapters", "How finely to divide.")] = "events"
     overlap: Annotated[bool, Flag("", "Allow events inside events.")] = False
-    min_length: Annotated[float | None, Flag("X", "The shortest event, in seconds.", least=0)] = (
-        None
-    )
+    min_length: Annotated[float | None, Flag("X", "The shortest event's seconds.", least=0)] = None
     max_events: MaxEvents = None
     keep_idle: Annotated[bool, Flag("", "Keep the time in which a camera sees nothing.")] = False
 
@@ -351,9 +344,7 @@ class _Extracted(NamedVideos):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ExtractOptions(Networks, Reading, _Extracted):
     streams: Streams = ()
-    overwrite: Annotated[bool, Flag("", "Replace the features of another video of one name.")] = (
-        False
-    )
+    overwrite: Annotated[bool, Flag("", "Replace another video of the same name.")] = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -377,9 +368,7 @@ class TrainOptions(Learning, _Trained):
         str | None, Flag("lstm-t|vit-lstm|lstm-lstm|vlm", "The captioner; lstm-t if left out.")
     ] = None
     frames: Frames = None
-    vocabulary: Annotated[str | None, Flag("words|vlm", "vlm can be fused with the built-ins.")] = (
-        None
-    )
+    vocabulary: Annotated[str | None, Flag("words|vlm", "vlm fuses with the built-ins.")] = None
     reward: Annotated[str | None, Flag("cider|meteor", "Learn by reinforcement.")] = None
     streams: Streams = ()
     validation: Annotated[

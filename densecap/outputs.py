@@ -80,11 +80,8 @@ class Outputs:
         if is_clips(path):
             return set(clip_sources(folder_of(path)).values())
         if WRITERS[path.suffix.lower()].one_video:
-            return {
-                id
-                for id, file in zip(self.ids, self._files(path), strict=True)
-                if _has_content(file)
-            }
+            files = zip(self.ids, self._files(path), strict=True)
+            return {id for id, file in files if _has_content(file)}
         if not _has_content(path):
             return set()
         index = IdIndex(read_annotations(path).videos)

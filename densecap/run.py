@@ -261,13 +261,8 @@ def captioned(
     for index, (segment, caption) in enumerate(zip(timeline.events, captions, strict=True)):
         if caption is None:
             continue
-        event = Event(
-            segment.start,
-            segment.end,
-            caption[0],
-            round(caption[1], SCORE_DIGITS),
-            alternatives=tuple(caption.alternatives),
-        )
+        score, others = round(caption.score, SCORE_DIGITS), tuple(caption.alternatives)
+        event = Event(segment.start, segment.end, caption.sentence, score, alternatives=others)
         before = events.get(last) if merge else None
         touches = before and event.start <= before.end + NEIGHBOURING_SECONDS
         if before and touches and _say_the_same(event.sentence, before.sentence):

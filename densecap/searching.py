@@ -138,9 +138,8 @@ class _Search:
         self.transcripts = {id: heard for id, (heard, _, _) in found.items() if library.speech}
         for id, (heard, read, duration) in found.items():
             self.durations[id] = duration
-            self.texts += _waiting(id, "speech", heard.sentences) + _waiting(
-                id, "screen", read.cues
-            )
+            self.texts += _waiting(id, "speech", heard.sentences)
+            self.texts += _waiting(id, "screen", read.cues)
         self.top = top
         self.hits: list[list[Hit]] = []
         self.curves: dict[str, dict[str, Any]] = {}
@@ -224,10 +223,8 @@ class _Search:
         ranked: dict[str, dict[int, Event]] = defaultdict(dict)
         pairs = zip(self.queries, self.hits, strict=True)
         for rank, (query, hit) in enumerate(((q, hit) for q, hits in pairs for hit in hits), 1):
-            event, heard = (
-                Event(hit.start, hit.end, query, hit.score, matched=matched(hit)),
-                self.transcripts.get(hit.video),
-            )
+            event = Event(hit.start, hit.end, query, hit.score, matched=matched(hit))
+            heard = self.transcripts.get(hit.video)
             ranked[hit.video][rank] = replace(event, speech=heard.within(event) if heard else None)
         results = []
         for id, events in ranked.items():

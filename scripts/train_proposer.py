@@ -152,9 +152,7 @@ def _varied(features: Features, labels: Timeline, chance: np.random.Generator) -
 if __name__ == "__main__":
     flags = parser(__doc__).parse_args()
     logging.getLogger("densecap").setLevel(logging.INFO)
-    material, trained = (
-        read_material(flags.data, flags.work),
-        flags.work / "proposers" / "all.safetensors",
-    )
+    material = read_material(flags.data, flags.work)
+    trained = flags.work / "proposers" / "all.safetensors"
     train(material, material.real, trained)
     shutil.copyfile(trained, BUNDLED_PROPOSER)

@@ -80,8 +80,7 @@ class ChatCaptioner(BatchCaptioner):
             return []
         count = self.question.frames or FRAMES
         frames = shown_frames(video, segment, count, FRAME_PIXELS)
-        different: list[np.ndarray] = [*{id(frame): frame for frame in frames}.values()]
-        return different
+        return [*{id(frame): frame for frame in frames}.values()]  # each once
 
     def as_text(self, value: str) -> str:
         """`value`, less whatever would steer the model's chat template."""
@@ -171,10 +170,8 @@ class ChatCaptioner(BatchCaptioner):
 class ChattingVlm(ChatCaptioner):
     def __init__(self, vlm: View, question: Question) -> None:
         super().__init__(str(vlm.identity), question)
-        self.takes, self.pretrained = (
-            self.takes if question.max_tokens else vlm.takes,
-            vlm.pretrained,
-        )
+        self.takes = self.takes if question.max_tokens else vlm.takes
+        self.pretrained = vlm.pretrained
         self.vlm, vlm.max_tokens = vlm, question.max_tokens or vlm.max_tokens
 
     def look(self, video: Video, segment: Segment) -> Any:

@@ -148,7 +148,8 @@ def _phrases(text: str) -> Iterator[str]:
             before, after = "".join(tags[at - 1 : at]), "".join(tags[at + 1 : at + 2])
             # The tagger knows only a word's commonest use: "we paint the wall".
             acts = before == "S" or after in ("D", "S") or word in _GESTURES
-            if tags[at] == "N" and acts and before not in ("A", "D") and senses(word).is_verb:
+            may_act = tags[at] == "N" or (tags[at], before) == ("A", "S")
+            if may_act and acts and before not in ("A", "D") and senses(word).is_verb:
                 tags[at] = "-" if word.endswith("s") or word in _GESTURES else "V"
         for at in (at for at, word in enumerate(words) if word == "to"):
             tags[at] = "P" if tags[at + 1 : at + 2] == ["D"] else "S"

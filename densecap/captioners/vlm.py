@@ -118,10 +118,8 @@ class View(Decoder):
     def step(self, tokens: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
         said = state[0][0].shape[3]
         ids = self.network.token_ids[tokens] if said else self.prompt_ids[-1].expand_as(tokens)
-        cache, position = (
-            Cache(memory, state),
-            ids.new_full((1, 1), len(self.prompt_ids) - 1 + said),
-        )
+        cache = Cache(memory, state)
+        position = ids.new_full((1, 1), len(self.prompt_ids) - 1 + said)
         hidden = self.network.answer(ids.reshape(-1, 1), position, cache).view(*ids.shape, -1)
         return self.network.logits(hidden).log_softmax(2, torch.float32), tuple(cache.written)
 
@@ -135,9 +133,8 @@ class View(Decoder):
         real = (targets != PADDING).flatten(1)
         order = (~real).argsort(dim=1, stable=True)[:, : int(real.sum(dim=1).max())]
         sentence, place = order // targets.shape[2], order % targets.shape[2]  # segments x tokens
-        visible = (sentence[:, :, None] == sentence[:, None]) & (
-            place[:, :, None] >= place[:, None]
-        )
+        is_same = sentence[:, :, None] == sentence[:, None]
+        visible = is_same & (place[:, :, None] >= place[:, None])
         hidden = self.network.answer(
             ids.flatten(1).gather(1, order),
             len(self.prompt_ids) - 1 + place,

@@ -180,9 +180,8 @@ class Network(nn.Module):
         """For a smaller picture, transformers skips positions. Interpolating them loses less."""
         embeddings = self.vision.embeddings
         patches = embeddings.patch_embedding(picture)  # 1 x width x rows x columns
-        table = embeddings.position_embedding.weight.T.unflatten(
-            1, (embeddings.num_patches_per_side, -1)
-        )
+        side = embeddings.num_patches_per_side
+        table = embeddings.position_embedding.weight.T.unflatten(1, (side, side))
         patches += nn.functional.interpolate(table[None], patches.shape[2:], mode="bilinear")
         encoded = self.vision.encoder(inputs_embeds=patches.flatten(2).mT.contiguous())
         return self.vision.post_layernorm(encoded.last_hidden_state[0])

@@ -34,12 +34,8 @@ STRIDES = {
 BY_SUFFIX = {"rgb": "i3d-rgb", "flow": "i3d-flow", "bn": "tsn-flow", "resnet": "tsn-rgb"}
 BY_SUFFIX |= {"clip": "clip"}
 BY_WIDTH = {
-    **{
-        (".h5", 500): "c3d",
-        (".h5", 512): "tsp",
-        (".npz", 512): "clip",
-        (".csv", 400): "tsn-scores",
-    },
+    **{(".h5", 500): "c3d", (".h5", 512): "tsp", (".npz", 512): "clip"},
+    (".csv", 400): "tsn-scores",
     **{(".npy", 500): "c3d", (".npy", 512): "tsp", (".npy", 128): "vggish", (".npy", 1024): "i3d"},
 }
 STAMPS, FRAME_RATE = "_timestamps_ms.npy", "_fps.npy"

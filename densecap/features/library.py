@@ -207,12 +207,8 @@ class VideoLibrary:
     def encoder(self, spec: FeatureSpec) -> Encoder:
         assert spec.preprocessing
         if spec in OF_PIXELS:  # its inputs are its rows
-            return Encoder(
-                spec.preprocessing,
-                np.asarray,
-                batch_size=64,
-                on_cpu=self._compute.device.type == "cpu",
-            )
+            on_cpu = self._compute.device.type == "cpu"
+            return Encoder(spec.preprocessing, np.asarray, batch_size=64, on_cpu=on_cpu)
         network = backbone_for(spec, self._backbones).network
         return encoder(network, spec.preprocessing, self._compute)
 

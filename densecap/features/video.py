@@ -22,7 +22,7 @@ from densecap.store import NAMESAKE, SCREEN
 from densecap.system.console import log
 from densecap.system.files import digest, stamp
 from densecap.text import Track
-from densecap.text.screen import heading_of, is_flat, read_lines, steady_pictures
+from densecap.text.screen import heading_of, is_flat, read_lines, steady_pictures, timed_lines
 from densecap.video import Size, VideoFile
 from densecap.video.container import check_stated_length
 from densecap.video.sound import Recording
@@ -123,20 +123,11 @@ class Video:
                 return Track.of(Event(*cue) for cue in kept["cues"])
         if file is None and not self.has_pictures:
             return Track()
-        change, cues = self.features(CHANGE), []
-        shown: dict[str, list[Any]] = {}
+        change = self.features(CHANGE)
         edges = np.r_[0, (change.times[:-1] + change.times[1:]) / 2, self.duration].tolist()
         steady = list(steady_pictures(change.rows[:, : GRID**2]))
         pictures = self.frames(change.times[[row for _, row, _ in steady]])
-        for (first, _, last), picture in zip(steady, pictures, strict=True):
-            # A line that stays while others appear is one cue.
-            shown = {
-                line.text: shown.get(line.text) or [edges[first], 0, line.text]
-                for line in read_lines(picture)
-            }
-            for cue in shown.values():
-                cues += [cue] * (not cue[1])
-                cue[1] = edges[last]
+        cues = timed_lines(pictures, ((edges[first], edges[last]) for first, _, last in steady))
         if file and (keeper := self._library.store or self._library.progress):
             keeper.put(SCREEN, self.id, "rapidocr", fingerprint=file.fingerprint, cues=cues)
         return Track.of(Event(*cue) for cue in cues)
@@ -195,9 +186,8 @@ class Video:
         if speech := self._library.speech:
             facts.append(speech.identity(self.id))
         for stream, entry in self._valid_entries():
-            if not (
-                self._recording and stream.store and stream.spec != SPEECH
-            ):  # or the file tells
+            is_told_by_file = self._recording and stream.store and stream.spec != SPEECH
+            if not is_told_by_file:
                 facts += [stamp(entry.path), entry.times is not None and entry.times.tobytes()]
         return digest(facts)
 
@@ -289,12 +279,8 @@ class Video:
 
     def some_rows(self, spec: FeatureSpec, times: ArrayLike) -> np.ndarray:
         """`rows_at`, but where no store would keep them, the other rows are not computed."""
-        if (
-            self.file is None
-            or self._library.store
-            or spec in self._computed
-            or self.is_stored(spec)
-        ):
+        is_at_hand = spec in self._computed or self.is_stored(spec)
+        if is_at_hand or self.file is None or self._library.store:
             return self.rows_at(spec, times)
         encoder = self._library.encoder(spec)
         known = row_times(self.duration, encoder.steps.rate)

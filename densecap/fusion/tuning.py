@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, compress
 
 from densecap.captioners.base import BatchCaptioner
 from densecap.captioners.decoder import Decoder
@@ -58,12 +58,8 @@ def tune(
             batch = clips[first : first + CLIPS_AT_ONCE]
             seen = [observe_clips(captioner, batch) for captioner in captioners]
             for weights, fused in trials.items():
-                used = (
-                    of_member for of_member, weight in zip(seen, weights, strict=True) if weight
-                )
-                sentences[weights] += [
-                    one.sentence for one in fused.write(list(zip(*used, strict=True)))
-                ]
+                used = zip(*compress(seen, weights), strict=True)
+                sentences[weights] += [one.sentence for one in fused.write(list(used))]
                 advance(len(batch))
             if default:
                 sentences[None] += describe_clips(default, batch)

@@ -54,7 +54,7 @@ class Chapters(RankingProposer):
         return Proposals(duration, tuple(Segment(*span) for span in pairwise(found)), final=True)
 
     def _by_pictures(self, video: Video, sentences: Sequence[Event]) -> list[float]:
-        story = select_events(
+        chapters = select_events(
             self.pictures.propose(video),
             video,
             granularity="chapters",
@@ -62,7 +62,7 @@ class Chapters(RankingProposer):
             max_events=self.most,
         )
         edges = [0.0]
-        for chapter in story[1:]:
+        for chapter in chapters[1:]:
             begun = (s.start for s in sentences if s.start < chapter.start < s.end)
             start = next(begun, chapter.start)
             if edges[-1] + SHORTEST_SECONDS <= start <= video.duration - SHORTEST_SECONDS:

@@ -107,5 +107,4 @@ def _idle_stretches(moved: Floats, lasting: Floats, least: float) -> list[tuple[
     chains = list(filter(counts, chains))
     if sum(chain[-1] - chain[0] for chain in chains) < len(moved) / 2:
         chains = [chain for chain in chains if chain[-1] - chain[0] >= LONG]
-    stretches = [stretch for chain in chains for stretch in pairwise(chain)]
-    return stretches
+    return [stretch for chain in chains for stretch in pairwise(chain)]

@@ -8,7 +8,6 @@ from itertools import islice, pairwise, takewhile
 
 import numpy as np
 
-from densecap.errors import UsageError, unknown
 from densecap.events import Segment, temporal_iou
 from densecap.features import Video
 from densecap.proposals.activity import activity
@@ -18,7 +17,6 @@ from densecap.proposals.signal import CALM_VARIANCE, Floats, Signal, merges
 from densecap.video import VideoFile
 from densecap.video.cuts import find_cuts, onto_cuts
 
-GRANULARITIES = ("shots", "events", "chapters")
 CHAPTER_SECONDS = 30.0  # a video n x n times this long has n chapters...
 LONG_CHAPTER_SECONDS = 240.0  # ...until they are this long
 SPOKEN_EVENT_SECONDS = 25.0
@@ -61,46 +59,40 @@ def select_events(
     join a neighbour, and more than `max_events` are joined into chapters that cover the video.
     With `video`, its pixels are consulted too: for idle stretches, and for the frames of cuts.
     """
-    if granularity not in GRANULARITIES:
-        raise unknown("granularity", granularity, GRANULARITIES)
-    if min_length is not None and not min_length >= 0:
-        raise UsageError(f"The shortest event must be 0 seconds or more, not {min_length}.")
-    if max_events is not None and max_events < 1:
-        raise UsageError(f"The number of events must be 1 or more, not {max_events}.")
     duration, seen = proposals.duration, proposals.signal
     signal = seen or Signal.even(np.ones((1, 1)), duration)
     file = video.file if video and seen else None
     whole = [Segment(0.0, duration, LEAST_SCORE)]
     candidates = [c for c in proposals.candidates if c.end > c.start]
     full = math.inf if proposals.calibrated else FULL_SECONDS
-    story = list(proposals.pieces) or _timeline(candidates, signal, full) or whole
+    events = list(proposals.pieces) or _timeline(candidates, signal, full) or whole
     log: list[Segment] = []
     if proposals.of_speech and granularity != "shots":
-        story = into_chapters(story, signal, max(1, round(duration / SPOKEN_EVENT_SECONDS)))
+        events = into_chapters(events, signal, max(1, round(duration / SPOKEN_EVENT_SECONDS)))
     elif seen and not proposals.learnt:
         # Without the file no cut is known, and the pieces are the nearest thing to shots.
-        story = into_events(story, signal) if file or granularity != "shots" else story
+        events = into_events(events, signal) if file or granularity != "shots" else events
         if video and file and granularity != "shots":
-            log = activity(story, video, keep_idle or granularity == "chapters")
-        story = log or (around_idleness(story, video) if video else story)
+            log = activity(events, video, keep_idle or granularity == "chapters")
+        events = log or (around_idleness(events, video) if video else events)
     if file and not log:  # which has no cuts
-        story = snapped(story, file, signal) or story
-        story = into_shots(story, file) if granularity == "shots" else story
+        events = snapped(events, file, signal) or events
+        events = into_shots(events, file) if granularity == "shots" else events
     if proposals.spoken and granularity == "events":
-        story = _divided(story, [event.start for event in select_events(proposals.spoken())])
+        events = _divided(events, [event.start for event in select_events(proposals.spoken())])
     if min_length:
-        story = lengthened(story, signal, min_length) or whole
+        events = lengthened(events, signal, min_length) or whole
     if granularity == "chapters":
-        story = into_chapters(story, signal, chapter_count(duration))
-    if max_events and len(story) > max_events:
-        story = into_chapters(story, signal, max_events)
+        events = into_chapters(events, signal, chapter_count(duration))
+    if max_events and len(events) > max_events:
+        events = into_chapters(events, signal, max_events)
     if overlap:
-        room = min(math.ceil(len(story) / 2), (max_events or math.inf) - len(story))
+        room = min(math.ceil(len(events) / 2), (max_events or math.inf) - len(events))
         long_enough = (c for c in candidates if c.end - c.start >= (min_length or 0))
-        nested = _nested(story, long_enough, int(room))
+        nested = _nested(events, long_enough, int(room))
         nested = snapped(nested, file, signal) if file else nested
-        story += [event for event in nested if event.end - event.start >= (min_length or 0)]
-    return sorted(story, key=lambda event: (event.start, -event.end))
+        events += [event for event in nested if event.end - event.start >= (min_length or 0)]
+    return sorted(events, key=lambda event: (event.start, -event.end))
 
 
 def chapter_count(duration: float) -> int:
@@ -158,16 +150,14 @@ def _trimmed(events: list[Segment]) -> list[Segment]:
         before, after = events[index - 1 : index + 1]
         if before.end > after.start:
             middle = (before.end + after.start) / 2
-            events[index - 1 : index + 1] = (
-                replace(before, end=middle),
-                replace(after, start=middle),
-            )
+            events[index - 1] = replace(before, end=middle)
+            events[index] = replace(after, start=middle)
     return events
 
 
-def _nested(story: Sequence[Segment], candidates: Iterable[Segment], room: int) -> list[Segment]:
-    """The best `room` candidates that repeat neither the story's events nor each other."""
-    taken = np.array([(event.start, event.end) for event in story])
+def _nested(events: Sequence[Segment], candidates: Iterable[Segment], room: int) -> list[Segment]:
+    """The best `room` candidates that repeat neither `events` nor each other."""
+    taken = np.array([(event.start, event.end) for event in events])
     nested: list[Segment] = []
     for candidate in candidates:
         if len(nested) == room or candidate.score < LEAST_NESTED_SCORE:

@@ -4,12 +4,4 @@ from densecap.scoring.evaluation import compare, score
 from densecap.scoring.report import Comparison, Coverage, Difference, Report
 from densecap.scoring.reward import Reward
 
-__all__ = [
-    "Comparison",
-    "Coverage",
-    "Difference",
-    "Report",
-    "Reward",
-    "compare",
-    "score",
-]
+__all__ = ["Comparison", "Coverage", "Difference", "Report", "Reward", "compare", "score"]

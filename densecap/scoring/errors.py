@@ -64,10 +64,8 @@ def _wording(lineup: Lineup, said: list[list[str]], true: list[list[str]]) -> di
             for word in words:
                 examples.setdefault(word, {"video": id, "sentence": sentence})
     vocabulary = {word for some in said for sentence in some for word in words_in(sentence)}
-    known, wanted = (
-        set(map(stem, vocabulary)),
-        Counter(w for s in true for t in s for w in words_in(t)),
-    )
+    known = set(map(stem, vocabulary))
+    wanted = Counter(w for s in true for t in s for w in words_in(t))
     unsaid = Counter(
         {w: n for w, n in wanted.items() if senses(w).is_concrete and stem(w) not in known}
     )

@@ -100,9 +100,8 @@ def _rows(id: str, lineups: dict[str, Lineup]) -> list[dict[str, Any]]:
     shown += [("references", one) for one in references]
     duration, rows = max(one.length for _, one in shown) or 1, []
     for name, one in shown:
-        events = [*one.events, *(Event(0, duration, text) for text in one.descriptions)][
-            :SHOWN_EVENTS
-        ]
+        whole = [Event(0, duration, text) for text in one.descriptions]
+        events = [*one.events, *whole][:SHOWN_EVENTS]
         texts = [event.sentence for event in events]
         pieces = [
             [(piece, piece.lower() in invented) for piece in re.split(r"([A-Za-z]+)", text)]

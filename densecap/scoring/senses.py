@@ -15,7 +15,8 @@ _MOSTLY_PEOPLE = {"kid", "baby", "worker", "adult", "soldier", "swimmer", "runne
 _NOT_CONCRETE = re.compile(
     r".{1,2}|be|been|being|are|was|were|has|have|having|had|does|doing|did|done|can|will|ones?|two"
     r"|while|who|then|there|here|front|back|top|sides?|ends?|middle|inside|outside|down|out|off"
-    r"|behind|above|near|left|right|white|black|red|green|blue|gr[ae]y|young|old|small|large|big|long|more|well|like|its"
+    r"|behind|above|near|left|right|white|black|red|green|blue|gr[ae]y|young|old|small|large"
+    r"|big|long|more|well|like|its"
     r"|see|sees|seen|show(?:s|n|ed|ing)?|continu\w+|beg[aiu]n\w*|start\w*|go(?:es|ing)|gets?"
     r"|getting|us(?:es|ed|ing)|appear\w*|video|clip|camera|screen|shots?|things?|something"
 )

@@ -1,7 +1,7 @@
 """Text on the screen, read by RapidOCR: its lines as a track, and the heading of a slide."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ MOST_SLIDE_LINES = 20  # a program's window has more
 MOST_HEADING_WORDS = 16
 LEAST_READING_GAP = 4  # rows, where the picture keeps changing
 _NO_HEADING = re.compile(r"\d:\d\d|\d{1,4}[-/.]\d\d[-/.]\d|www\.|\.com\b|[@©®™]|\bCAM ?\d", re.I)
+
+Cue = list[Any]  # its start, end and text
 
 
 class Line(NamedTuple):
@@ -76,6 +78,19 @@ def steady_pictures(changes: np.ndarray) -> Iterator[tuple[int, int, int]]:
             yield first, max(last - 2, min(first + 1, last - 1)), last
 
 
+def timed_lines(pictures: Iterable[np.ndarray], spans: Iterable[Sequence[float]]) -> list[Cue]:
+    """What the pictures show, each during its span. A line that stays as others appear is one."""
+    cues: list[Cue] = []
+    shown: dict[str, Cue] = {}
+    for picture, (start, end) in zip(pictures, spans, strict=True):
+        texts = dict.fromkeys(line.text for line in read_lines(picture))
+        cues += (new := [[start, end, text] for text in texts if text not in shown])
+        shown = {cue[2]: cue for cue in (*shown.values(), *new) if cue[2] in texts}
+        for cue in shown.values():
+            cue[1] = end
+    return cues
+
+
 def is_flat(picture: np.ndarray) -> bool:
     """Whether it is drawn, as a slide is, and so worth reading."""
     grey = cv2.cvtColor(
@@ -105,6 +120,5 @@ def heading_of(lines: Sequence[Line]) -> str:
         if is_below and 0.8 < line.height / last.height < 1.25:
             heading.append(line)
     words = " ".join(line.text for line in heading).replace('"', "").split()
-    return " ".join(words if len(words) <= MOST_HEADING_WORDS else heading[0].text.split()).rstrip(
-        " .:"
-    )
+    kept = words if len(words) <= MOST_HEADING_WORDS else heading[0].text.split()
+    return " ".join(kept).rstrip(" .:")

@@ -25,19 +25,8 @@ from densecap.video.find import SAME_ID, has_recordings
 from densecap.video.sound import Recording
 
 # Of one video's files, the first kind is read: Whisper's own program writes most of these at once.
-EXTENSIONS: tuple[str, ...] = (
-    ".vtt",
-    ".srt",
-    ".ass",
-    ".ssa",
-    ".sbv",
-    ".ttml",
-    ".dfxp",
-    ".json3",
-    ".srv3",
-    ".srv1",
-)
-EXTENSIONS += (".lrc", ".json", ".jsonl", ".csv", ".tsv", ".eaf", ".xlsx", ".xlsm")
+EXTENSIONS = [".vtt", ".srt", ".ass", ".ssa", ".sbv", ".ttml", ".dfxp", ".json3", ".srv3", ".srv1"]
+EXTENSIONS += [".lrc", ".json", ".jsonl", ".csv", ".tsv", ".eaf", ".xlsx", ".xlsm"]
 HOUR = 3600.0
 _ZOOM = re.compile(r"(?<=_Recording)(?:(?:_[a-z]{2,7})?_\d+x\d+|\.transcript|\.cc)\Z")
 _PARTIAL = re.compile(r"\.(?:forced|signs|songs|foreign)\b", re.IGNORECASE)
@@ -99,12 +88,8 @@ def transcripts_in(folder: Path) -> dict[str, Path]:
         name, extension = path.relative_to(folder).with_suffix("").as_posix(), path.suffix.lower()
         if extension in EXTENSIONS and path.name[0] != "." and not name.endswith(".info"):
             id, language = without_language(_ZOOM.sub("", _PARTIAL.sub("", name)))
-            rank = (
-                bool(_PARTIAL.search(name)),
-                language[:2] not in ("", "en"),
-                EXTENSIONS.index(extension),
-                language,
-            )
+            is_partial, is_foreign = bool(_PARTIAL.search(name)), language[:2] not in ("", "en")
+            rank = is_partial, is_foreign, EXTENSIONS.index(extension), language
             ranked.append((id, rank, path))
     found: dict[str, Path] = {}
     for id, _, path in sorted(ranked):
@@ -159,11 +144,8 @@ class Files(Speech):
         labels = self._found[found][1]()
         cues, first = labels.events, min((cue.start for cue in labels.events), default=0)
         if HOUR <= first < 1.1 * HOUR and (not recording or overruns(cues, recording.duration)):
-            log.warning(
-                "%s: the words begin at %s, so an hour is taken off their times.",
-                id,
-                clock(first, 0),
-            )
+            message = "%s: the words begin at %s, so an hour is taken off their times."
+            log.warning(message, id, clock(first, 0))
             cues = tuple(replace(cue, start=cue.start - HOUR, end=cue.end - HOUR) for cue in cues)
         if recording:  # a guessed end may lie far past its own, and take the cue's middle along
             end = recording.duration

@@ -47,11 +47,8 @@ Cue = tuple[float, float, str]
 def model_named(name: str) -> str:
     """A size such as `base`, a hub name or a folder."""
     name = name or DEFAULT_SIZE
-    return (
-        name
-        if "/" in name or Path(name).is_dir()
-        else f"openai/whisper-{FULL_NAMES.get(name, name)}"
-    )
+    is_size = "/" not in name and not Path(name).is_dir()
+    return f"openai/whisper-{FULL_NAMES.get(name, name)}" if is_size else name
 
 
 class _Attempt(NamedTuple):
@@ -129,18 +126,13 @@ class Whisper:
             return [(0, steps, GIVEN_UP)]
         best = max(attempts, key=lambda attempt: attempt.log_probability)
         phrases, reached = self._phrases(best.tokens, steps)
-        if (
-            phrases
-            and best.log_probability <= LEAST_LOG_PROBABILITY
-            and best.no_speech > SURELY_SPEECH
-        ):
+        is_lost = best.log_probability <= LEAST_LOG_PROBABILITY and best.no_speech > SURELY_SPEECH
+        if phrases and is_lost:
             return [(0, steps, GIVEN_UP)]
         self._language = self._language or (best.language if phrases else None)
-        if (
-            reached < steps - PAUSE
-            and (_loudness(samples[reached * STEP :]) > SILENT).sum() > PAUSE
-        ):
-            rest = self._recognise(samples[reached * STEP :])
+        left = samples[reached * STEP :]
+        if (_loudness(left) > SILENT).sum() > PAUSE:
+            rest = self._recognise(left)
             phrases += [(reached + first, reached + last, text) for first, last, text in rest]
         return phrases
 
@@ -152,11 +144,8 @@ class Whisper:
         times = [place for place, token in enumerate(tokens) if token >= self.first_time]
         closing = [place for place in times if place and tokens[place - 1] < self.first_time]
         reached = steps
-        if (
-            closing
-            and closing[-1] < len(tokens) - 1
-            and tokens[closing[-1]] >= self.first_time + PAUSE
-        ):
+        goes_on = closing and closing[-1] < len(tokens) - 1
+        if goes_on and tokens[closing[-1]] >= self.first_time + PAUSE:
             tokens, reached = tokens[: closing[-1] + 1], tokens[closing[-1]] - self.first_time
         phrases, start, words = [], 0, []
         for token in [*tokens, self.first_time + steps]:

@@ -132,10 +132,8 @@ class CaptionerTraining:
     def _settings(self, clips: int, sentences: int) -> tuple[Any, CaptionSettings, LoopSettings]:
         shape: object
         if isinstance(self.parent, View):
-            shape, (settings, loop) = (
-                AdapterSettings.of(self.parent),
-                self._adapter(clips, sentences),
-            )
+            shape = AdapterSettings.of(self.parent)
+            (settings, loop) = self._adapter(clips, sentences)
         else:
             preset, presets = self.options.preset, ARCHITECTURES[self.architecture].presets
             shape = self.parent.settings if self.parent else presets[preset]

@@ -245,11 +245,9 @@ class RerankerTask(StageTask):
         return _Found(candidates.spans, curves)
 
     def _example(self, index: int, chance: Chance) -> tuple[Floats, Floats]:
-        view, events, found = (
-            self.examples.view(index),
-            self.examples.events(index),
-            self.found(index),
-        )
+        view = self.examples.view(index)
+        events = self.examples.events(index)
+        found = self.found(index)
         if self.model.settings.calibrated:  # spans as they come, and how often each would count
             spans = chance.choice(found.spans, CALIBRATING_SPANS)
             tious = temporal_iou(spans, events).max(axis=1, initial=0)

@@ -6,6 +6,7 @@ import pytest
 
 import densecap
 from densecap import Event
+from densecap.captioners.titles import key_phrases
 from densecap.captioners.topics import Topics, held_to
 from densecap.events import Timeline
 from densecap.formats import read_annotations, write_results
@@ -59,6 +60,11 @@ def test_a_key_phrase_stands_in_for_a_topic_that_is_refused_or_repeated(talk, mo
 @pytest.fixture
 def no_topics(monkeypatch):
     monkeypatch.setattr(Topics, "__call__", lambda *_: "")
+
+
+@pytest.mark.parametrize("step", ["bake rye bread", "clean the lens", "paint the wall"])
+def test_a_verb_that_is_mostly_another_kind_of_word_still_makes_a_title(step):
+    assert step.split()[-1] in key_phrases([f"We {step}."])[0]
 
 
 @pytest.mark.parametrize("most", [1, 2])

@@ -109,11 +109,7 @@ def _is_plain(convolution: nn.Conv2d) -> bool:
 
 
 def _keeps_size(convolution: nn.Conv2d) -> bool:
-    return (convolution.kernel_size, convolution.stride, convolution.padding) == (
-        (1, 1),
-        (1, 1),
-        (0, 0),
-    )
+    return convolution.kernel_size == convolution.stride == (1, 1) and convolution.padding == (0, 0)
 
 
 class _Convolution(nn.Module):

@@ -83,10 +83,8 @@ class TextTower:
             self._tower = _load_tower("SiglipTextModel", "text_config", folder, compute)
             self._tokenizer = _load_tokenizer(folder, self._tower.config.max_position_embeddings)
             weights = _weights(folder)
-            self._scale, self._bias = (
-                weights["logit_scale"].exp().item(),
-                weights["logit_bias"].item(),
-            )
+            self._scale = weights["logit_scale"].exp().item()
+            self._bias = weights["logit_bias"].item()
         self._device, self._width = compute.device, spec.width
 
     @torch.inference_mode()

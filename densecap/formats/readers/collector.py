@@ -57,18 +57,12 @@ class PartialLabels:
         self.split = self.split or split
 
     def finish(self, id: str) -> Timeline:
-        return Timeline(
-            id,
-            self.duration,
-            tuple(self.events),
-            tuple(self.descriptions),
-            self.split,
-            provenance=self.provenance,
-        )
+        labels = tuple(self.events), tuple(self.descriptions)
+        return Timeline(id, self.duration, *labels, self.split, provenance=self.provenance)
 
 
 class Collector(dict[str, PartialLabels]):
-    """Drafts by id, each begun when its video is first mentioned."""
+    """Labels by id, each begun when its video is first mentioned."""
 
     def __init__(self, name: str, durations: Mapping[str, float], fields: Fields) -> None:
         self.name = name  # that the unnamed video goes by

@@ -71,10 +71,9 @@ class Shapes:
 
     def layout(self, record: Record) -> Layout:
         """Records with the same keys are read as the first of them is."""
-        keys = tuple(record)
-        return self._layouts.get(keys) or self._layouts.setdefault(
-            keys, _layout(record, self._fields)
-        )
+        if (keys := tuple(record)) not in self._layouts:
+            self._layouts[keys] = _layout(record, self._fields)
+        return self._layouts[keys]
 
     def events_key(self, record: Record) -> Any:
         """Where the record lists its events: under a usual name, or else in its only list."""
@@ -331,11 +330,9 @@ class _Walk:
             video.descriptions.append(node)
         elif isinstance(node, Timeline):
             video.events, video.descriptions = list(node.events), list(node.descriptions)
-            video.duration, video.split, video.provenance = (
-                node.duration,
-                node.split,
-                node.provenance,
-            )
+            video.duration = node.duration
+            video.split = node.split
+            video.provenance = node.provenance
         elif isinstance(node, (dict, Mapping)):
             self.add(node, self.shapes.layout(node), video)
             if _WITHHELD in video.events[:1] and len(set(video.events)) == 1:

@@ -8,17 +8,18 @@ from xml.etree import ElementTree
 
 from densecap.formats.readers.collector import OPEN
 from densecap.formats.readers.records import Record
-from densecap.formats.readers.values import Malformed, as_seconds, each, objects
+from densecap.formats.readers.values import Malformed, as_seconds, as_text, each, objects
 
 _CLOCK = r"\d{1,3}(?::\d\d){1,2}(?:\.\d{1,3})?"
 _HEADING = re.compile(rf"(?m)^(?:[^\n]{{1,60}}?(?: {{2,4}}|\t))?({_CLOCK})[ \t]*\n")
 _SBV_TIMES = re.compile(rf"(?m)^({_CLOCK}),({_CLOCK})[ \t]*$")
 _ASS_DRAWING = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}.*?(?:\{[^{}]*\\p0[^{}]*\}|\Z)")
+_ASS_FORMAT = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"
 _TTML_UNITS = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 
 
-def _cue(start: Any, end: Any, text: str) -> Record:
-    return {"start_s": start, "end_s": end, "text": " ".join(text.split())}
+def _cue(start: Any, end: Any, text: Any) -> dict[str, Any]:
+    return {"start_s": start, "end_s": end, "text": " ".join(as_text(text).split())}
 
 
 def ass_text(text: str) -> str:
@@ -29,9 +30,8 @@ def ass_text(text: str) -> str:
 
 def _under_headings(text: str) -> Iterator[Record]:
     """Each paragraph stands under its time, perhaps after the speaker's name."""
-    _, *parts = _HEADING.split(
-        text.removesuffix("\n").removesuffix("Transcribed by https://otter.ai")
-    )
+    text = text.removesuffix("\n").removesuffix("Transcribed by https://otter.ai")
+    _, *parts = _HEADING.split(text)
     return (_cue(time, OPEN, said) for time, said in zip(parts[::2], parts[1::2], strict=True))
 
 
@@ -41,9 +41,7 @@ def _sbv(text: str) -> Iterator[Record]:
 
 
 def _ass(text: str) -> Iterator[Record]:
-    formats = re.findall(r"(?mi)^Format:(.*\btext\b.*)", text) or [
-        "layer,start,end" + "," * 7 + "text"
-    ]
+    formats = re.findall(r"(?mi)^Format:(.*\btext\b.*)", text) or [_ASS_FORMAT]
     names = [name.strip().lower() for name in formats[-1].split(",")]
     for line in re.findall(r"(?m)^Dialogue: ?(.*)", text):
         fields = dict(zip(names, line.split(",", len(names) - 1), strict=False))
@@ -110,17 +108,12 @@ def _assemblyai(job: Record) -> Any:
 def _deepgram(job: Record) -> Any:
     if not isinstance(job["results"], dict) or not isinstance(job["results"].get("channels"), list):
         return job
-    best = [
-        one for of in objects(job["results"], "channels") for one in objects(of, "alternatives")[:1]
-    ]
+    channels = objects(job["results"], "channels")
+    best = [one for channel in channels for one in objects(channel, "alternatives")[:1]]
     return [
-        {
-            "start_s": w.get("start"),
-            "end_s": w.get("end"),
-            "text": w.get("punctuated_word", w.get("word")),
-        }
+        _cue(word.get("start"), word.get("end"), word.get("punctuated_word", word.get("word")))
         for one in best
-        for w in objects(one, "words")
+        for word in objects(one, "words")
     ]
 
 
@@ -129,9 +122,7 @@ def _amazon(job: Record) -> Any:
     for item in objects(job["results"] if isinstance(job["results"], dict) else {}, "items"):
         text = "".join(str(one.get("content", "")) for one in objects(item, "alternatives")[:1])
         if "start_time" in item:
-            words.append(
-                {"start_s": item["start_time"], "end_s": item.get("end_time"), "text": text}
-            )
+            words.append(_cue(item["start_time"], item.get("end_time"), text))
         elif words:  # a mark of punctuation
             words[-1]["text"] += text
     return words

@@ -9,7 +9,6 @@ from densecap.events import Timeline
 from densecap.formats.results import Writer, in_rank_order
 from densecap.formats.writers import clip_folder, page, subtitles
 from densecap.formats.writers.records import CSV, JSON, JSONL
-from densecap.formats.writers.subtitles import FFMETADATA, YOUTUBE
 from densecap.system.console import printable
 from densecap.system.files import PathLike, Placer, replacing
 
@@ -20,9 +19,10 @@ WRITERS = {
     ".vtt": subtitles.VTT,
     ".html": page.HTML,
     ".jsonl": JSONL,
-    ".txt": YOUTUBE,
-    ".ffmeta": FFMETADATA,
+    ".txt": subtitles.YOUTUBE,
+    ".ffmeta": subtitles.FFMETADATA,
 }
+_ESCAPED = "backslashreplace"  # a name that is not valid Unicode leaves surrogates in its id
 MAX_NAME_LENGTH = 255  # of a file or a folder: bytes on Linux, characters elsewhere
 
 
@@ -50,19 +50,13 @@ def write_results(
         files = {_file_of(result.id, path): [result] for result in results}
     else:
         files = {path: list(results)} if results or not writer.one_video else {}
+    render = writer.extend if append else writer.render
     for target, held in files.items():
         with (
             place(target) as temporary,
-            # A file's name that is not valid Unicode leaves surrogates in its id.
-            temporary.open(
-                "w", encoding=writer.encoding, errors="backslashreplace", newline=""
-            ) as file,
+            temporary.open("w", encoding=writer.encoding, errors=_ESCAPED, newline="") as file,
         ):
-            file.writelines(
-                (writer.extend if append else writer.render)(
-                    held if writer.by_video else in_rank_order(held), target
-                )
-            )
+            file.writelines(render(held if writer.by_video else in_rank_order(held), target))
     return list(files)
 
 

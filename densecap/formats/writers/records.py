@@ -63,10 +63,8 @@ def _json_lines(results: Sequence[Timeline], path: Path) -> Iterator[str]:
     sentences = has_sentences(results)
     names = ["start", "end", *["sentence"] * sentences, "score"]
     for result in results:
-        ours = signature([]) | {
-            "format": LINES_VERSION,
-            "provenance": json.dumps(result.provenance),
-        }
+        made = json.dumps(result.provenance)
+        ours = signature([]) | {"format": LINES_VERSION, "provenance": made}
         shared = {"video_duration": float(result.duration or 0), "densecap": ours}
         for event in result.events or [None]:  # a video without events has one line too
             own: dict[str, Any] = {name: event and getattr(event, name) for name in names}
@@ -104,12 +102,9 @@ def _table(
 ) -> str:
     text = io.StringIO()
     # All text is quoted, for the spreadsheets that also split at semicolons and tabs.
-    options: Any = {
-        "extrasaction": "ignore",
-        "quoting": csv.QUOTE_NONNUMERIC,
-        "delimiter": delimiter,
-    }
-    table = csv.DictWriter(text, columns, **options)
+    table = csv.DictWriter(
+        text, columns, extrasaction="ignore", quoting=csv.QUOTE_NONNUMERIC, delimiter=delimiter
+    )
     for row in (row for result in results for row in _rows(result)):
         numbers = [name for name, value in row.items() if commas and isinstance(value, float)]
         table.writerow(row | {name: str(row[name]).replace(".", ",") for name in numbers})
@@ -127,9 +122,7 @@ def _rows(result: Timeline) -> Iterator[dict[str, object]]:
             "end": round(float(event.end), 3),
             "score": float(f"{event.score:.6g}"),
             "checked": "yes" * event.checked,
-            **{
-                name: to_cell(getattr(event, name) or "") for name in ("sentence", *TEXTS, "speech")
-            },
+            **{key: to_cell(getattr(event, key) or "") for key in ("sentence", *TEXTS, "speech")},
         }
 
 

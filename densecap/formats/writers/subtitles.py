@@ -113,19 +113,13 @@ def _cues(results: Sequence[Timeline], escape: Callable[[str], str]) -> Iterator
         yield f"{start} --> {end}", "\n".join(map(escape, cue.lines))
 
 
-SRT = Writer(_srt, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
-VTT = Writer(_vtt, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
-
-
 def _youtube(results: Sequence[Timeline], path: Path) -> Iterator[str]:
     (result,) = results
     starts: list[int] = []
     for start, _, title in _chapters(result):
         second = int(start) if starts else 0
-        if (
-            not starts
-            or starts[-1] + SHORTEST_SECONDS <= second <= result.length - SHORTEST_SECONDS
-        ):
+        has_room = second <= result.length - SHORTEST_SECONDS
+        if not starts or (has_room and second >= starts[-1] + SHORTEST_SECONDS):
             starts.append(second)
             yield f"{clock(second, 0)} {title.translate(_NO_ANGLES)}\n"
     if short := len(result.events) - len(starts):
@@ -148,7 +142,7 @@ def _chapters(result: Timeline) -> list[tuple[float, float, str]]:
     return sorted((e.start, e.end, printable(e.sentence).strip()) for e in result.events)
 
 
-YOUTUBE = Writer(_youtube, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
-FFMETADATA = Writer(
-    _ffmetadata, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True
+SRT, VTT, YOUTUBE, FFMETADATA = (
+    Writer(render, lacks=ONLY_TEXT, by_video=True, one_video=True, needs_sentences=True)
+    for render in (_srt, _vtt, _youtube, _ffmetadata)
 )

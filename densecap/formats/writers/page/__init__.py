@@ -86,13 +86,8 @@ def _extend(results: Sequence[Timeline], path: Path) -> Iterator[str]:
 def _shown(timeline: Timeline, page: Path) -> dict[str, Any]:
     """What the script draws and edits."""
     events = [
-        {
-            "start": float(e.start),
-            "end": float(e.end),
-            "sentence": e.sentence,
-            "score": float(e.score),
-        }
-        | details_of(e)
+        {"start": float(e.start), "end": float(e.end), "score": float(e.score)}
+        | {"sentence": e.sentence, **details_of(e)}
         for e in timeline.events
     ]
     for event, jpeg in zip(events, timeline.thumbnails, strict=False):

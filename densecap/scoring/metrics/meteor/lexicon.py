@@ -175,10 +175,8 @@ class Lexicon:
             return self._irregular[word]
         if len(word) >= 3 and word.endswith(_INFLECTIONS) and not word.endswith("ss"):
             for suffix, ending in _REWRITES:
-                if (
-                    word.endswith(suffix)
-                    and (base := word[: -len(suffix)] + ending) in self._synsets
-                ):
+                base = word.removesuffix(suffix) + ending
+                if word.endswith(suffix) and base in self._synsets:
                     return [base]
         return []
 
