@@ -14,8 +14,7 @@ import numpy as np
 
 from densecap.events import Event, Timeline, temporal_iou
 from densecap.scoring.lineup import Lineup, sentences_of
-from densecap.scoring.metrics.meteor.lexicon import stem
-from densecap.scoring.senses import senses, words_in
+from densecap.scoring.senses import senses, stems, words_in
 
 LISTED_WORDS = 30
 FOUND_TIOU, WELL_PLACED_TIOU = 0.1, 0.5
@@ -64,10 +63,10 @@ def _wording(lineup: Lineup, said: list[list[str]], true: list[list[str]]) -> di
             for word in words:
                 examples.setdefault(word, {"video": id, "sentence": sentence})
     vocabulary = {word for some in said for sentence in some for word in words_in(sentence)}
-    known = set(map(stem, vocabulary))
+    known = {stem for word in vocabulary for stem in stems(word)}
     wanted = Counter(w for s in true for t in s for w in words_in(t))
     unsaid = Counter(
-        {w: n for w, n in wanted.items() if senses(w).is_concrete and stem(w) not in known}
+        {w: n for w, n in wanted.items() if senses(w).is_concrete and known.isdisjoint(stems(w))}
     )
     total, listed = sum(map(len, said)), dict(counts.most_common(LISTED_WORDS))
     return {

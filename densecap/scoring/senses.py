@@ -33,6 +33,11 @@ def words_in(sentence: str) -> list[str]:
     return re.findall(r"[a-z]+", sentence.lower())
 
 
+def stems(word: str) -> set[str]:
+    """Its own, and that of an irregular form's base: "men" is a form of "man"."""
+    return set(map(stem, [word, *load_lexicon().bases(word)]))
+
+
 @lru_cache(1 << 17)
 def senses(word: str) -> Senses:
     lexicon, meant = load_lexicon(), _STANDS_FOR.get(word, word)
@@ -44,7 +49,7 @@ def senses(word: str) -> Senses:
     unusual = PERSON if is_animal and word.removesuffix("s") not in _MOSTLY_PEOPLE else ANIMAL
     nouns = [kinds for kinds in nouns if unusual not in kinds]
     is_thing = bool(nouns) and sum(PHYSICAL_ENTITY in kinds for kinds in nouns) >= len(nouns) / 2
-    is_action = bool(verbs) and (lexicon.is_inflected(meant) or not nouns)
+    is_action = bool(verbs and (lexicon.bases(meant) or not nouns))
     counts = word not in _STANDS_FOR and not _NOT_CONCRETE.fullmatch(word)
     chains = nouns if is_thing and not is_action else nouns + verbs
     means = frozenset({stem(meant), *(kinds[0] for kinds in chains)})

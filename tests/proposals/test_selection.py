@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import densecap
 from densecap.errors import UsageError
 from densecap.events import Segment
 from densecap.proposals import Proposals, select_events
@@ -13,14 +14,14 @@ from densecap.proposals.signal import Signal
 from tests.support.rows import RowVideo, scenes, spans_of
 
 
-def story(*candidates, **options):
+def selected(*candidates, **options):
     ranked = sorted((Segment(*candidate) for candidate in candidates), key=lambda c: -c.score)
     return spans_of(select_events(Proposals(100.0, tuple(ranked)), **options)).tolist()
 
 
 def test_good_parts_beat_a_fair_whole_and_the_reverse():
-    assert story((0, 100, 0.6), (0, 40, 0.9), (40, 100, 0.8)) == [[0, 40], [40, 100]]
-    assert story((0, 100, 0.9), (0, 40, 0.6), (40, 100, 0.5)) == [[0, 100]]
+    assert selected((0, 100, 0.6), (0, 40, 0.9), (40, 100, 0.8)) == [[0, 40], [40, 100]]
+    assert selected((0, 100, 0.9), (0, 40, 0.6), (40, 100, 0.5)) == [[0, 100]]
 
 
 def test_a_long_span_wins_over_its_parts_only_if_it_is_one_take():
@@ -34,20 +35,20 @@ def test_a_long_span_wins_over_its_parts_only_if_it_is_one_take():
 
 
 def test_neighbours_that_overlap_a_little_meet_in_the_middle():
-    assert story((0, 52, 0.9), (48, 100, 0.9)) == [[0, 50], [50, 100]]
+    assert selected((0, 52, 0.9), (48, 100, 0.9)) == [[0, 50], [50, 100]]
 
 
 def test_time_without_a_likely_event_is_left_out():
-    assert story((10, 20, 0.9), (20, 90, 0.1)) == [[10, 20]]
+    assert selected((10, 20, 0.9), (20, 90, 0.1)) == [[10, 20]]
 
 
 def test_without_any_likely_event_the_whole_video_is_described():
-    assert story((10, 20, 0.01)) == story() == [[0, 100]]
+    assert selected((10, 20, 0.01)) == selected() == [[0, 100]]
 
 
 def test_overlap_adds_nested_events_but_no_near_copies():
     candidates = (0, 40, 0.9), (40, 100, 0.9), (1, 40, 0.8), (10, 20, 0.5)
-    assert story(*candidates, overlap=True) == [[0, 40], [10, 20], [40, 100]]
+    assert selected(*candidates, overlap=True) == [[0, 40], [10, 20], [40, 100]]
 
 
 def test_chapters_join_the_scenes_that_look_alike():
@@ -77,7 +78,7 @@ times = st.floats(0, 100).map(lambda time: round(time, 2))
 )
 def test_the_story_keeps_its_bounds(drawn, overlap, min_length, max_events):
     candidates = [(min(a, b), max(a, b), score) for a, b, score in drawn]
-    spans = story(*candidates, overlap=overlap, min_length=min_length, max_events=max_events)
+    spans = selected(*candidates, overlap=overlap, min_length=min_length, max_events=max_events)
     assert 1 <= len(spans) <= (max_events or 45)
     assert all(0 <= start < end <= 100 for start, end in spans)
     assert all(end - start >= min(min_length or 0, 100) for start, end in spans)
@@ -86,5 +87,5 @@ def test_the_story_keeps_its_bounds(drawn, overlap, min_length, max_events):
 
 @pytest.mark.parametrize("bounds", [{"min_length": -1}, {"min_length": np.nan}, {"max_events": 0}])
 def test_impossible_bounds_are_refused(bounds):
-    with pytest.raises(UsageError, match="or more"):
-        story(**bounds)
+    with pytest.raises(UsageError, match="at least"):
+        densecap.propose("video.mp4", **bounds)

@@ -72,3 +72,8 @@ def test_reports_are_written_and_videos_sorted(tmp_path, monkeypatch):
     assert (rows[-4]["system"], rows[-4]["video"]) == ("difference", "v2")
     assert "also an input" in refusal(*command, "-o", "true.json", "--overwrite")
     assert ".html, .json or .csv" in refusal(*command, "-o", "r.pdf")
+
+
+def test_an_irregular_form_of_a_word_that_is_said_is_not_missed():
+    said, true = {"a": "A man sits."}, {"a": ["Two men are sitting on a horse."]}
+    assert [*densecap.score(said, true, errors=True).errors["never_said"]] == ["horse"]

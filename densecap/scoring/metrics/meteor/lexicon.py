@@ -147,11 +147,8 @@ class Lexicon:
 
     def senses(self, word: str) -> list[int]:
         """WordNet's, and those of its base form, in no order of use."""
-        listed = (self._synsets.get(form, "") for form in (*self._bases(word), word))
+        listed = (self._synsets.get(form, "") for form in (*self.bases(word), word))
         return list(dict.fromkeys(map(int, " ".join(listed).split())))
-
-    def is_inflected(self, word: str) -> bool:
-        return bool(self._bases(word))
 
     def kinds(self, sense: int) -> list[int]:
         """The sense, and ever more general ones. Of related senses, the general comes first."""
@@ -167,10 +164,10 @@ class Lexicon:
         return {int(a): int(b.split()[0]) for a, b in zip(lines[::2], lines[1::2], strict=True)}
 
     def _find_synsets(self, word: str) -> list[int]:
-        listed = " ".join(self._synsets.get(form, "") for form in (word, *self._bases(word)))
+        listed = " ".join(self._synsets.get(form, "") for form in (word, *self.bases(word)))
         return list(map(int, listed.split()))
 
-    def _bases(self, word: str) -> list[str]:
+    def bases(self, word: str) -> list[str]:
         if word in self._irregular:
             return self._irregular[word]
         if len(word) >= 3 and word.endswith(_INFLECTIONS) and not word.endswith("ss"):
