@@ -30,7 +30,7 @@ def ass_text(text: str) -> str:
 
 def _under_headings(text: str) -> Iterator[Record]:
     """Each paragraph stands under its time, perhaps after the speaker's name."""
-    text = text.removesuffix("\n").removesuffix("Transcribed by https://otter.ai")
+    text = text.rstrip().removesuffix("Transcribed by https://otter.ai")
     _, *parts = _HEADING.split(text)
     return (_cue(time, OPEN, said) for time, said in zip(parts[::2], parts[1::2], strict=True))
 
@@ -45,7 +45,7 @@ def _ass(text: str) -> Iterator[Record]:
     names = [name.strip().lower() for name in formats[-1].split(",")]
     for line in re.findall(r"(?m)^Dialogue: ?(.*)", text):
         fields = dict(zip(names, line.split(",", len(names) - 1), strict=False))
-        if said := ass_text(fields.get("text", "")).strip():
+        if said := ass_text(fields.get(names[-1], "")).strip():
             yield _cue(fields.get("start"), fields.get("end"), said)
 
 
