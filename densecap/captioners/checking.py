@@ -40,7 +40,9 @@ _COUNT = "(?:Two|Three|Four|Five|A group of)"
 _GENERAL = {
     r"\b([Aa]|[Tt]he) (?:man|woman|lady|guy)\b": r"\1 person",
     r"\b([Aa]|[Tt]he) (?:boy|girl)\b": r"\1 child",
-    rf"^{_COUNT} (?:people|men|women)\b": "People",
+    rf"^(?!A group of \w+ \w+s\b){_COUNT} (?:people|men|women)\b": "People",
+    r"^A person and a person\b": "People",
+    r"(^A (person|child)\b.*) a \2\b": r"\1 another \2",
 }
 _NO_FULLER = re.compile(f"^(?:A video shows|{_COUNT}) ")
 _POSSESSIVE = re.compile(r"\b(?:his|her)(?= (?!(?:and|to|in|on|a|the)\b)\w)")

@@ -22,6 +22,7 @@ from densecap.system.devices import Compute
 from densecap.system.process import take_free_cores
 
 KeysAndValues = tuple[Tensor, Tensor]
+CACHED_SCORES = 1_400_000  # of attention: more would no longer fit in the processor's cache
 
 
 @dataclass
@@ -92,9 +93,11 @@ def attend_to_patches(
     scaling: float,
     **_: object,
 ) -> tuple[Tensor, None]:
-    """One head at a time: in bfloat16 on a CPU, twice as fast as PyTorch's fused kernel."""
-    heads = zip((query * scaling).unbind(1), key.unbind(1), value.unbind(1), strict=True)
-    return torch.stack([(q @ k.mT).softmax(dim=2) @ v for q, k, v in heads], dim=2), None
+    """A few heads at a time: in bfloat16 on a CPU, twice as fast as PyTorch's fused kernel."""
+    together = max(1, CACHED_SCORES // key.shape[2] ** 2)
+    parts = (part.contiguous().split(together, dim=1) for part in (query * scaling, key.mT, value))
+    attended = [(q @ k).softmax(dim=3) @ v for q, k, v in zip(*parts, strict=True)]
+    return torch.cat([heads.transpose(1, 2) for heads in attended], dim=2), None
 
 
 REMEMBERED_FRAMES = 32

@@ -75,11 +75,18 @@ class Int8Linear(nn.Module):
         self.bias = linear.weight.new_zeros(1) if linear.bias is None else linear.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        step = x.abs().amax(dim=-1, keepdim=True).clamp(min=1e-12) / 126
-        # The fast kernels take unsigned bytes; flipping the top bit adds the zero point, 128.
-        whole = (x / step).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        whole, step = _as_bytes(x)
         weights = self.packed, self.scales, self.zeros
         product = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], ""
+            whole, 1.0, 128, *weights, None, 1.0, 0, x.dtype, "none", [], ""
         )
-        return product.mul_(step).add_(self.bias).to(x.dtype)
+        return torch.addcmul(self.bias, product, step, out=product)
+
+
+def _as_bytes(x: Any) -> tuple[Tensor, Tensor]:
+    """With each row's step. Kept on the tensor, as queries, keys and values all read the same."""
+    if not hasattr(x, "as_bytes"):
+        step = x.abs().amax(dim=-1, keepdim=True).clamp(min=1e-12) / 126
+        # The fast kernels take unsigned bytes; flipping the top bit adds the zero point, 128.
+        x.as_bytes = (x / step).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128), step
+    return x.as_bytes

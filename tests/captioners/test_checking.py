@@ -50,6 +50,9 @@ def chosen(*drafts, look=0 * DOG):
         (draft("A woman washes her hands."), DOG, "A person washes their hands."),
         (draft("A woman washes her hands."), WOMAN, "A woman washes her hands."),
         (draft("Three men run."), DOG, "People run."),
+        (draft("A group of men runs."), DOG, "A group of men runs."),
+        (draft("A man and a woman ride horses."), DOG, "People ride horses."),
+        (draft("A man hugs a woman."), DOG, "A person hugs another person."),
     ],
 )
 def test_a_part_stays_only_if_it_is_seen_or_the_sentence_needs_it(said, look, expected):
