@@ -135,8 +135,8 @@ class Network(nn.Module):
         """Merge the adapter into the weights, and give up training for speed."""
         try:
             for layer in {name.rpartition(".")[0] for name in adapter}:
-                change = adapter[f"{layer}.lora_B"].float() @ adapter[f"{layer}.lora_A"].float()
-                self.get_parameter(f"{layer}.weight").add_(change.to(self.compute.device))
+                weight = self.get_parameter(f"{layer}.weight")
+                weight.addmm_(*(adapter[f"{layer}.lora_{half}"].to(weight) for half in "BA"))
         except (AttributeError, KeyError, RuntimeError) as error:
             raise DensecapError(f"The adapter does not fit {self.name}. Train it anew.") from error
         self.head = packed(self.head)
