@@ -40,9 +40,8 @@ def test_each_architecture_learns_a_small_set_by_heart(architecture, tmp_path):
 def test_each_paper_preset_takes_steps_at_full_size(architecture, tmp_path):
     specs = [FeatureSpec(name, 2048) for name in ("frame", "motion")]
     clips = clips_saying(*SENTENCES[:2], width=2048)
-    training = CaptionerTraining(
-        TrainOptions(model=architecture, preset="paper", changes={"warmup_steps": 0})
-    )
+    options = {"model": architecture, "preset": "paper", "settings": {"warmup_steps": 0}}
+    training = CaptionerTraining(TrainOptions("captioner", [], tmp_path / "m", **options))
     task, loop = training.task(clips, clips, specs[: 1 if architecture == "lstm-t" else 2])
     trainer = Trainer(
         task.eval(), replace(loop, learning_rate=1e-5), Compute(CPU), tmp_path, print, {}
