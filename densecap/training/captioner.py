@@ -35,6 +35,7 @@ FEW_SENTENCES = 2000  # below this, every word is kept
 FEWEST_STEPS_PER_EPOCH = 20
 SAMPLED_CLIPS = 500
 ADAPTER_SENTENCES = 900  # an adapter goes through fewer than this several times
+CORRECTIONS_SEEN = 60  # by the default, which goes through fewer several times
 TYPICAL = 8  # of a clip's sentences teach an adapter
 PAPER_GAMMA = 0.9981
 
@@ -183,6 +184,11 @@ class CaptionerTraining:
             decay=1.0,
             clip_norm=1.0,
         )
+        is_default = isinstance(self.parent, View) and self.parent.settings.like_default
+        if is_default and not self.options.reward:
+            # A handful are learnt by heart. Of more, only what they share, or it would recite them.
+            epochs = max(2, min(10, round(CORRECTIONS_SEEN / clips)))
+            loop = replace(loop, epochs=epochs, learning_rate=1e-4 * max(1, min(3, 30 / clips)))
         return settings, loop
 
 
