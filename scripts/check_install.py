@@ -44,7 +44,7 @@ def check(folder: Path, from_git: bool) -> None:
     hits = python("-m", "densecap", "search", "a taxi", bikes(), "--top", 1)
     assert "bikes" in hits, hits
     (folder / "talk.srt").write_text("1\n00:00:00,000 --> 00:00:20,000\nWe bake rye bread.\n")
-    assert "bread" in python("-m", "densecap", "chapters", "talk.srt").lower()
+    assert "rye bread" in python("-m", "densecap", "chapters", "talk.srt").lower()
     print(f"The main jobs run from {Path(source).name}.")
 
 

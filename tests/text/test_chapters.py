@@ -64,7 +64,7 @@ def no_topics(monkeypatch):
 
 @pytest.mark.parametrize("step", ["bake rye bread", "clean the lens", "paint the wall"])
 def test_a_verb_that_is_mostly_another_kind_of_word_still_makes_a_title(step):
-    assert step.split()[-1] in key_phrases([f"We {step}."])[0]
+    assert key_phrases([f"We {step}."]) == [step]
 
 
 @pytest.mark.parametrize("most", [1, 2])
