@@ -14,6 +14,7 @@ ASS = "[Script Info]\n[Events]\nFormat: Layer, Start, End, Style, Text\n"
 SAVED = {
     "otter.txt": f"Speaker 1  0:01\n{FIRST}\n\nSpeaker 2  0:06\n{SECOND}\n",
     "signed.txt": f"A  0:01\n{FIRST}\n\nB  0:06\n{SECOND}\n\nTranscribed by https://otter.ai \n\n",
+    "silent_end.txt": f"0:01\n{FIRST}\n0:06\n{SECOND}\n0:09\n\n",
     "panel.txt": f"0:01\n{FIRST}\n0:06\n{SECOND}\n",
     "studio.sbv": f"0:00:01.000,0:00:04.000\n{FIRST}\n\n0:00:06.000,0:00:09.000\n{SECOND}\n",
     "styled.ass": ASS

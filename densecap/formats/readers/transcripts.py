@@ -31,7 +31,7 @@ def ass_text(text: str) -> str:
 def _under_headings(text: str) -> Iterator[Record]:
     """Each paragraph stands under its time, perhaps after the speaker's name."""
     text = text.rstrip().removesuffix("Transcribed by https://otter.ai")
-    _, *parts = _HEADING.split(text)
+    _, *parts = _HEADING.split(f"{text}\n")
     return (_cue(time, OPEN, said) for time, said in zip(parts[::2], parts[1::2], strict=True))
 
 
