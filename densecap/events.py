@@ -88,8 +88,10 @@ class Results(Mapping[str, list[Any]]):
     @cached_property
     def events(self) -> dict[str, list[Any]]:
         def shown(event: Event) -> Event | Segment:
-            texts = {"speech": event.speech, "screen": event.screen}
-            return Segment(event.start, event.end, event.score, **texts) if self.proposed else event
+            if not self.proposed:
+                return event
+            times = event.start, event.end
+            return Segment(*times, event.score, speech=event.speech, screen=event.screen)
 
         return {one.id: [*map(shown, one.events)] for one in self.timelines}
 

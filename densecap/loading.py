@@ -101,10 +101,11 @@ class Loader:
         """With the views and the checks of the `quality` asked for."""
         quality = self.options.quality or "default"
         if isinstance(model, View):
-            (beams, sights), first, views = QUALITIES[quality], model, list[View]()
-            for frames, side in sights[: 1 if self.options.fusion == "none" else 2]:
+            (beams, sights), first, views = QUALITIES[quality], model, []
+            sights = sights[:1] if self.options.fusion == "none" else sights
+            for at, (frames, side) in enumerate(sights):
                 shown = replace(first.settings, frames=self.options.frames or frames, size=side)
-                views.append(View(first.vlm, replace(shown, close_up=bool(views))))
+                views.append(View(first.vlm, replace(shown, close_up=at > 0)))
             model = LateFusion(["whole", "close-up"], views, [1, 1]) if views[1:] else views[0]
             model.beam_size, model.identity = beams, f"{first.identity} {model.identity} {beams}"
         return model if quality == "fast" else Checked(model, self.compute)

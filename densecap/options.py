@@ -236,7 +236,9 @@ class Finding(Options):
     ] = None
     granularity: Annotated[str, Flag("shots|events|chapters", "How finely to divide.")] = "events"
     overlap: Annotated[bool, Flag("", "Allow events inside events.")] = False
-    min_length: Annotated[float | None, Flag("X", "The shortest event's seconds.", least=0)] = None
+    min_length: Annotated[float | None, Flag("X", "The shortest event, in seconds.", least=0)] = (
+        None
+    )
     max_events: MaxEvents = None
     keep_idle: Annotated[bool, Flag("", "Keep the time in which a camera sees nothing.")] = False
 
@@ -344,7 +346,9 @@ class _Extracted(NamedVideos):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ExtractOptions(Networks, Reading, _Extracted):
     streams: Streams = ()
-    overwrite: Annotated[bool, Flag("", "Replace another video of the same name.")] = False
+    overwrite: Annotated[bool, Flag("", "Replace the features of another video of one name.")] = (
+        False
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

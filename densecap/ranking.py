@@ -100,8 +100,7 @@ class Evidence:
 
     def moments(self, duration: float) -> Iterator[Segment]:
         """Strongest first, each scored by its peak. None overlaps or merely continues another."""
-        times, free = self._features.times, self.strengths.copy()
-        edges = np.r_[0, (times[:-1] + times[1:]) / 2, duration]
+        edges, free = self._features.edges(duration), self.strengths.copy()
         background = float(np.quantile(self._sharp, BACKGROUND_QUANTILE))
         taken: list[slice] = []
         while free[peak := int(free.argmax())] > -np.inf:

@@ -99,6 +99,10 @@ class Features:
     times: np.ndarray  # float64, n: the centre of each row in seconds, rising
     spec: FeatureSpec
 
+    def edges(self, duration: float) -> np.ndarray:
+        """n + 1 times: the video's ends, and halfway between each two rows."""
+        return np.r_[0, (self.times[:-1] + self.times[1:]) / 2, duration]
+
 
 def nearest(row_times: np.ndarray, times: Any) -> np.ndarray:
     """The index of the row closest to each of `times`."""

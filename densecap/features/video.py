@@ -124,7 +124,7 @@ class Video:
         if file is None and not self.has_pictures:
             return Track()
         change = self.features(CHANGE)
-        edges = np.r_[0, (change.times[:-1] + change.times[1:]) / 2, self.duration].tolist()
+        edges = change.edges(self.duration).tolist()
         steady = list(steady_pictures(change.rows[:, : GRID**2]))
         pictures = self.frames(change.times[[row for _, row, _ in steady]])
         cues = timed_lines(pictures, ((edges[first], edges[last]) for first, _, last in steady))
@@ -279,8 +279,8 @@ class Video:
 
     def some_rows(self, spec: FeatureSpec, times: ArrayLike) -> np.ndarray:
         """`rows_at`, but where no store would keep them, the other rows are not computed."""
-        is_at_hand = spec in self._computed or self.is_stored(spec)
-        if is_at_hand or self.file is None or self._library.store:
+        needs_all = self.file is None or self._library.store
+        if needs_all or spec in self._computed or self.is_stored(spec):
             return self.rows_at(spec, times)
         encoder = self._library.encoder(spec)
         known = row_times(self.duration, encoder.steps.rate)

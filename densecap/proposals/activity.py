@@ -44,7 +44,7 @@ def activity(events: Sequence[Segment], video: Video, keep_idle: bool) -> list[S
     if not (busy and idle and _is_one_view(video, motion.times, busy, idle, is_abrupt)):
         return []
     # A row tells of the time since the row before.
-    times = np.r_[0, (motion.times[:-1] + motion.times[1:]) / 2, video.duration]
+    times = motion.edges(video.duration)
     starts = [event.start for event in events]
     known = np.searchsorted(times, starts)
     spans = [part for span in busy for part in _divided(span, amounts, known)]

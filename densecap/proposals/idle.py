@@ -40,7 +40,7 @@ def around_idleness(events: Sequence[Segment], video: Video) -> list[Segment]:
     if not stretches:
         return list(events)
     # A row tells of the time since the row before, so its change is put halfway between them.
-    times = np.r_[0, (change.times[:-1] + change.times[1:]) / 2, video.duration]
+    times = change.edges(video.duration)
     starts = [event.start for event in events]
     rows = np.searchsorted(change.times, starts)
     ends = [0, *(row for stretch in stretches for row in stretch), len(moved)]

@@ -83,11 +83,14 @@ def timed_lines(pictures: Iterable[np.ndarray], spans: Iterable[Sequence[float]]
     cues: list[Cue] = []
     shown: dict[str, Cue] = {}
     for picture, (start, end) in zip(pictures, spans, strict=True):
-        texts = dict.fromkeys(line.text for line in read_lines(picture))
-        cues += (new := [[start, end, text] for text in texts if text not in shown])
-        shown = {cue[2]: cue for cue in (*shown.values(), *new) if cue[2] in texts}
-        for cue in shown.values():
-            cue[1] = end
+        before, shown = shown, {}
+        for text in dict.fromkeys(line.text for line in read_lines(picture)):
+            if text in before:
+                shown[text] = before[text]
+                shown[text][1] = end
+            else:
+                shown[text] = [start, end, text]
+                cues.append(shown[text])
     return cues
 
 

@@ -35,7 +35,7 @@ FEW_SENTENCES = 2000  # below this, every word is kept
 FEWEST_STEPS_PER_EPOCH = 20
 SAMPLED_CLIPS = 500
 ADAPTER_SENTENCES = 900  # an adapter goes through fewer than this several times
-CORRECTIONS_SEEN = 60  # by the default, which goes through fewer several times
+USUAL_CORRECTIONS = 30  # the default learns fewer for longer, and faster
 TYPICAL = 8  # of a clip's sentences teach an adapter
 PAPER_GAMMA = 0.9981
 
@@ -134,7 +134,7 @@ class CaptionerTraining:
         shape: object
         if isinstance(self.parent, View):
             shape = AdapterSettings.of(self.parent)
-            (settings, loop) = self._adapter(clips, sentences)
+            settings, loop = self._adapter(clips, sentences)
         else:
             preset, presets = self.options.preset, ARCHITECTURES[self.architecture].presets
             shape = self.parent.settings if self.parent else presets[preset]
@@ -175,20 +175,23 @@ class CaptionerTraining:
         settings = CaptionSettings(
             sentences=TYPICAL, typical=TYPICAL, samples=4, greedy_baseline=False
         )
+        is_default = isinstance(self.parent, View) and self.parent.settings.like_default
+        if is_default and not self.options.reward:
+            # A handful are learnt by heart. Of more, only what they share, or it would recite them.
+            fewness = USUAL_CORRECTIONS / clips
+            epochs, rate = max(2, min(10, round(2 * fewness))), 1e-4 * max(1, min(3, fewness))
+        else:
+            epochs = max(1, min(5, round(ADAPTER_SENTENCES / min(sentences, TYPICAL * clips))))
+            rate = 5e-5 if self.options.reward else 5e-4
         loop = LoopSettings(
-            epochs=max(1, min(5, round(ADAPTER_SENTENCES / min(sentences, TYPICAL * clips)))),
+            epochs=epochs,
             batch_size=2,
-            learning_rate=5e-5 if self.options.reward else 5e-4,
+            learning_rate=rate,
             warmup_steps=10,
             halving_steps=150,
             decay=1.0,
             clip_norm=1.0,
         )
-        is_default = isinstance(self.parent, View) and self.parent.settings.like_default
-        if is_default and not self.options.reward:
-            # A handful are learnt by heart. Of more, only what they share, or it would recite them.
-            epochs = max(2, min(10, round(CORRECTIONS_SEEN / clips)))
-            loop = replace(loop, epochs=epochs, learning_rate=1e-4 * max(1, min(3, 30 / clips)))
         return settings, loop
 
 

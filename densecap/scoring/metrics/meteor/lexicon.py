@@ -147,8 +147,7 @@ class Lexicon:
 
     def senses(self, word: str) -> list[int]:
         """WordNet's, and those of its base form, in no order of use."""
-        listed = (self._synsets.get(form, "") for form in (*self.bases(word), word))
-        return list(dict.fromkeys(map(int, " ".join(listed).split())))
+        return list(dict.fromkeys(self.synsets(word)))
 
     def kinds(self, sense: int) -> list[int]:
         """The sense, and ever more general ones. Of related senses, the general comes first."""
